@@ -1,1 +1,13 @@
-//! Placeholder.
+//! What the tests share: an HTTP client, child processes, and ways to wait without sleeping blind.
+
+#![allow(
+    clippy::missing_panics_doc,
+    clippy::missing_errors_doc,
+    clippy::must_use_candidate
+)]
+
+pub mod http;
+pub mod logs;
+pub mod process;
+pub mod service;
+pub mod wait;

@@ -1,5 +1,29 @@
 //! Checks and their results. Nothing here knows of HTTP.
 
+mod board;
+mod check;
+mod engine;
+pub(crate) mod function;
+mod gate;
+mod limits;
+pub(crate) mod linked;
 mod outcome;
+mod policy;
+pub(crate) mod process_local;
+mod report;
+mod runner;
+pub(crate) mod state;
+mod streak;
 
+pub(crate) use board::{Board, Reporter};
+pub(crate) use check::About;
+pub use check::Check;
+pub(crate) use check::key_part_problem;
+pub(crate) use engine::{Engine, Pace};
+pub use function::{CheckFn, IntoOutcomes, LocalCheckFn};
+pub(crate) use gate::Gate;
 pub use outcome::{Outcome, Status};
+pub(crate) use policy::View;
+pub use policy::{Kind, OnFailure};
+pub use process_local::ProcessLocal;
+pub(crate) use report::{CheckReport, Report};

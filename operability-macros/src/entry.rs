@@ -1,0 +1,155 @@
+//! `#[operability::main]`.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{FnArg, Path};
+
+use crate::function::Function;
+use crate::options::{Options, duration_tokens};
+
+const OPTIONS: &[&str] = &[
+    "shutdown_delay",
+    "drain_timeout",
+    "grace_period",
+    "stall_timeout",
+    "flavor",
+    "worker_threads",
+    "crate",
+];
+
+/// The runtime crate's defaults and headroom, in seconds. It checks the budget again at start-up.
+const BUDGET: [(&str, u64); 3] = [
+    ("shutdown_delay", 5),
+    ("drain_timeout", 20),
+    ("grace_period", 30),
+];
+const HEADROOM: Duration = Duration::from_secs(5);
+
+pub(crate) fn expand(options: TokenStream, item: &TokenStream) -> TokenStream {
+    match Function::from_item(item.clone(), "#[operability::main]") {
+        Ok(function) => wrap(options, &function).unwrap_or_else(|error| stand_in(&function, error)),
+        Err(error) => {
+            let error = error.into_compile_error();
+            quote!(#item #error)
+        }
+    }
+}
+
+/// Keeps a `main` that rustc accepts, and the body where an editor can still see it.
+fn stand_in(function: &Function, error: syn::Error) -> TokenStream {
+    let Function {
+        visibility,
+        signature,
+        body,
+        ..
+    } = function;
+    let (name, error) = (&signature.ident, error.into_compile_error());
+    let inner = signature
+        .asyncness
+        .is_some()
+        .then(|| quote!(#[allow(dead_code)] #signature #body));
+    quote!(#error #visibility fn #name() { #inner })
+}
+
+fn wrap(options: TokenStream, function: &Function) -> syn::Result<TokenStream> {
+    let mut options = Options::parse(options, OPTIONS)?;
+    let krate = options.crate_path();
+    let budget = budget(&mut options, &krate);
+    let runtime = runtime(&mut options, &krate);
+
+    let Function {
+        attributes,
+        visibility,
+        signature,
+        body,
+    } = function;
+    function.require_plain_async("`main`", &mut options.errors);
+    for (index, input) in signature.inputs.iter().enumerate() {
+        let message =
+            "`main` takes the instance or nothing; write `ops: Operability` as its only parameter";
+        match input {
+            FnArg::Typed(typed) if index == 0 && !matches!(*typed.ty, syn::Type::Reference(_)) => {}
+            _ => options.errors.at(input, message),
+        }
+    }
+    options.errors.finish()?;
+
+    let (name, output) = (&signature.ident, &signature.output);
+    let callee = if signature.inputs.is_empty() {
+        quote!(#krate::__private::without_instance(#name))
+    } else {
+        quote!(#name)
+    };
+    Ok(quote! {
+        #(#attributes)*
+        #visibility fn #name() #output {
+            #signature #body
+
+            #krate::__private::main(#krate::__builder!() #budget, #runtime, #callee)
+        }
+    })
+}
+
+fn budget(options: &mut Options, krate: &Path) -> TokenStream {
+    let mut calls = TokenStream::new();
+    let mut call = |name: &str, duration| {
+        let (method, value) = (format_ident!("{name}"), duration_tokens(krate, duration));
+        calls.extend(quote!(.#method(#value)));
+    };
+
+    // The last one written takes the blame, which is the grace period if it is there.
+    let mut blamed = None;
+    let values = BUDGET.map(|(name, default)| match options.duration(name) {
+        Some(written) => {
+            call(name, written.value);
+            blamed = Some(written.span);
+            Some(written.value)
+        }
+        None if options.mentions(name) => None,
+        None => Some(Duration::from_secs(default)),
+    });
+    if let ([Some(delay), Some(drain), Some(grace)], Some(span)) = (values, blamed)
+        && delay + drain + HEADROOM > grace
+    {
+        let [sum, delay, drain, headroom, grace] =
+            [delay + drain + HEADROOM, delay, drain, HEADROOM, grace].map(spell);
+        let message = format!(
+            "shutdown needs {sum} ({delay} delay + {drain} drain + {headroom} headroom), but the grace period is {grace}; \
+             set `grace_period = \"{sum}\"` or more, here and on the platform, rather than shorten the delay"
+        );
+        options.errors.push(syn::Error::new(span, message));
+    }
+    if let Some(duration) = options.positive_duration("stall_timeout") {
+        call("stall_timeout", duration);
+    }
+    calls
+}
+
+fn spell(duration: Duration) -> String {
+    format!(
+        "{:#}",
+        SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX)
+    )
+    .replace(' ', "")
+}
+
+fn runtime(options: &mut Options, krate: &Path) -> TokenStream {
+    let flavor = options.choice("flavor", &["multi_thread", "current_thread"]);
+    let workers = options.count("worker_threads");
+    if flavor == Some("current_thread") {
+        if let Some(name) = options.name("worker_threads").filter(|_| workers.is_some()) {
+            options.errors.at(
+                name,
+                "the `current_thread` flavor has no worker threads; remove one of the two options",
+            );
+        }
+        return quote!(&mut #krate::__private::Runtime::new_current_thread());
+    }
+    let workers = workers
+        .map(proc_macro2::Literal::u32_unsuffixed)
+        .into_iter();
+    quote!(&mut #krate::__private::Runtime::new_multi_thread() #(.worker_threads(#workers))*)
+}

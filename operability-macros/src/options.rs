@@ -1,0 +1,226 @@
+//! Reads an attribute's `name = value` list into typed values.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::{Expr, Ident, Lit, LitStr, Path, Token};
+
+use crate::errors::{Errors, closest, remedy};
+
+/// The runtime crate holds settings from code and variables to the same limit.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// A parsed value, and where it was written.
+pub(crate) struct Written<T> {
+    pub(crate) value: T,
+    pub(crate) span: Span,
+}
+
+struct Argument {
+    name: Ident,
+    value: Option<Expr>,
+}
+
+impl Parse for Argument {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let name = Ident::parse_any(input).map_err(|error| {
+            syn::Error::new(error.span(), "options have names; write `name = \"value\"`")
+        })?;
+        let value = match input.parse::<Option<Token![=]>>()? {
+            Some(_) => Some(ungroup(input.parse()?)),
+            None => None,
+        };
+        Ok(Self { name, value })
+    }
+}
+
+/// A `macro_rules!` fragment arrives inside an invisible group.
+fn ungroup(expr: Expr) -> Expr {
+    match expr {
+        Expr::Group(group) => ungroup(*group.expr),
+        other => other,
+    }
+}
+
+impl Argument {
+    fn literal(&self) -> Option<&Lit> {
+        match &self.value {
+            Some(Expr::Lit(expr)) => Some(&expr.lit),
+            _ => None,
+        }
+    }
+
+    fn expected(&self, what: &str, example: &str) -> syn::Error {
+        let name = &self.name;
+        let tokens = self
+            .value
+            .as_ref()
+            .map_or_else(|| name.to_token_stream(), Expr::to_token_stream);
+        syn::Error::new_spanned(
+            tokens,
+            format!("`{name}` takes {what}; write `{name} = {example}`"),
+        )
+    }
+
+    fn string(&self, example: &str) -> syn::Result<LitStr> {
+        match self.literal() {
+            Some(Lit::Str(text)) => Ok(text.clone()),
+            _ => Err(self.expected("a string literal", &format!("{example:?}"))),
+        }
+    }
+}
+
+pub(crate) struct Options {
+    arguments: Vec<Argument>,
+    /// Options that were probably meant by a typo, which are not to be reported missing too.
+    misspelled: Vec<&'static str>,
+    pub(crate) errors: Errors,
+}
+
+impl Options {
+    pub(crate) fn parse(tokens: TokenStream, known: &[&'static str]) -> syn::Result<Self> {
+        let mut options = Self {
+            arguments: Vec::new(),
+            misspelled: Vec::new(),
+            errors: Errors::default(),
+        };
+        for argument in Punctuated::<Argument, Token![,]>::parse_terminated.parse2(tokens)? {
+            let name = argument.name.to_string();
+            if !known.contains(&name.as_str()) {
+                options.misspelled.extend(closest(&name, known));
+                let message = format!("unknown option `{name}`; {}", remedy(&name, known, '`'));
+                options.errors.at(&argument.name, message);
+            } else if options.get(&name).is_some() {
+                options.errors.at(
+                    &argument.name,
+                    format!("`{name}` is given twice; remove one"),
+                );
+            } else {
+                options.arguments.push(argument);
+            }
+        }
+        Ok(options)
+    }
+
+    fn get(&self, name: &str) -> Option<&Argument> {
+        self.arguments.iter().find(|argument| argument.name == name)
+    }
+
+    pub(crate) fn name(&self, name: &str) -> Option<Ident> {
+        self.get(name).map(|argument| argument.name.clone())
+    }
+
+    /// Whether the user wrote this option, or tried to.
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        self.get(name).is_some() || self.misspelled.contains(&name)
+    }
+
+    fn read<T>(&mut self, name: &str, read: impl FnOnce(&Argument) -> syn::Result<T>) -> Option<T> {
+        let result = read(self.get(name)?);
+        self.errors.keep(result)
+    }
+
+    pub(crate) fn string(&mut self, name: &str, example: &str) -> Option<LitStr> {
+        self.read(name, |argument| argument.string(example))
+    }
+
+    pub(crate) fn choice(&mut self, name: &str, choices: &[&'static str]) -> Option<&'static str> {
+        let text = self.string(name, choices.first()?)?;
+        self.among(name, &text, choices)
+    }
+
+    pub(crate) fn among(
+        &mut self,
+        name: &str,
+        text: &LitStr,
+        choices: &[&'static str],
+    ) -> Option<&'static str> {
+        let value = text.value();
+        let found = choices.iter().copied().find(|choice| *choice == value);
+        if found.is_none() {
+            self.errors.at(
+                text,
+                format!(
+                    "unknown `{name}` {value:?}; {}",
+                    remedy(&value, choices, '"')
+                ),
+            );
+        }
+        found
+    }
+
+    pub(crate) fn flag(&mut self, name: &str) -> bool {
+        self.read(name, |argument| match &argument.value {
+            None => Ok(()),
+            Some(value) => Err(syn::Error::new_spanned(
+                value,
+                format!("`{name}` is a flag; write it with no value"),
+            )),
+        })
+        .is_some()
+    }
+
+    pub(crate) fn count(&mut self, name: &str) -> Option<u32> {
+        self.read(name, |argument| {
+            match argument.literal() {
+                Some(Lit::Int(number)) => number.base10_parse().ok().filter(|count| *count > 0),
+                _ => None,
+            }
+            .ok_or_else(|| argument.expected("a whole number, 1 or more", "3"))
+        })
+    }
+
+    pub(crate) fn duration(&mut self, name: &str) -> Option<Written<Duration>> {
+        self.read(name, |argument| {
+            let text = argument.string("5s")?;
+            let written = text.value();
+            let parsed = written.trim().parse::<SignedDuration>().ok();
+            let message = match parsed.and_then(|signed| Duration::try_from(signed).ok()) {
+                Some(value) if value <= LONGEST => {
+                    return Ok(Written {
+                        value,
+                        span: text.span(),
+                    });
+                }
+                Some(_) => format!("`{name}` is longer than a year; shorten it"),
+                None => format!(
+                    "{written:?} is not a duration; write it like \"500ms\", \"5s\" or \"1m30s\""
+                ),
+            };
+            Err(syn::Error::new(text.span(), message))
+        })
+    }
+
+    pub(crate) fn positive_duration(&mut self, name: &str) -> Option<Duration> {
+        let written = self.duration(name)?;
+        if written.value.is_zero() {
+            let message = format!("`{name}` can't be zero; write a duration such as \"5s\"");
+            self.errors.push(syn::Error::new(written.span, message));
+        }
+        Some(written.value)
+    }
+
+    /// The runtime crate's path: the `crate` option, quoted or not, or else `::operability`.
+    pub(crate) fn crate_path(&mut self) -> Path {
+        self.read("crate", |argument| {
+            match (&argument.value, argument.literal()) {
+                (Some(Expr::Path(expr)), _) => Some(expr.path.clone()),
+                (_, Some(Lit::Str(text))) => text.parse().ok(),
+                _ => None,
+            }
+            .ok_or_else(|| argument.expected("the path of the renamed dependency", "\"ops\""))
+        })
+        .unwrap_or_else(|| syn::parse_quote!(::operability))
+    }
+}
+
+/// An expression for `duration`.
+pub(crate) fn duration_tokens(krate: &Path, duration: Duration) -> TokenStream {
+    let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
+    quote!(#krate::__private::Duration::new(#seconds, #nanoseconds))
+}

@@ -1,0 +1,44 @@
+//! One document, written in any of the formats that every endpoint has.
+
+use axum::body::Bytes;
+use maud::Markup;
+use serde::Serialize;
+
+use super::catalog::{Endpoint, Format};
+use super::pages::{self, Page};
+use crate::info::Info;
+
+pub(super) trait Document {
+    fn endpoint(&self) -> Endpoint;
+
+    /// What JSON and YAML show.
+    fn data(&self) -> impl Serialize;
+
+    /// The content of the page, inside its frame.
+    fn html(&self) -> Markup;
+
+    /// The content of the Markdown page, below its title. Each block ends with a blank line.
+    fn markdown(&self) -> String;
+
+    /// A word for the title, such as the status.
+    fn verdict(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The pages name the service, unless `info` is withheld.
+    fn render(&self, format: Format, info: Option<&Info>) -> Bytes {
+        // These documents have string keys only, so neither serializer can fail.
+        let page = || Page::new(self.endpoint(), self.verdict(), info);
+        let text = match format {
+            Format::Yaml => serde_saphyr::to_string(&self.data()).unwrap_or_default(),
+            Format::Html => pages::html::frame(
+                &page(),
+                &self.html(),
+                &serde_json::to_string_pretty(&self.data()).unwrap_or_default(),
+            ),
+            Format::Markdown => pages::markdown::frame(&page(), &self.markdown()),
+            _ => serde_json::to_string(&self.data()).unwrap_or_default() + "\n",
+        };
+        text.into()
+    }
+}

@@ -1,0 +1,99 @@
+//! Who may read the endpoints.
+
+use std::fmt::{self, Debug};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
+use subtle::ConstantTimeEq;
+
+use super::reply::Reply;
+use crate::Error;
+
+/// Decides who may read the endpoints, for a service with no ingress to block `/-/`.
+///
+/// A request that it doesn't admit is refused by `/-/status`, `/-/info` and `/-/metrics`, and gets
+/// only `status` from `/-/live` and `/-/ready`, so probes need no credentials.
+///
+/// ```no_run
+/// # fn example(ops: operability::Operability) -> anyhow::Result<()> {
+/// ops.guard(operability::Guard::bearer(std::env::var("OPS_TOKEN")?)?);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+#[must_use = "give it to `Operability::guard`"]
+pub struct Guard {
+    admits: Arc<dyn Fn(&Parts) -> bool + Send + Sync>,
+    bearer: bool,
+}
+
+impl Guard {
+    /// Admits the requests whose head `admits` returns `true` for. Others get 403.
+    ///
+    /// It runs for probes too, so it must not block. If it panics, the request isn't admitted.
+    pub fn new(admits: impl Fn(&Parts) -> bool + Send + Sync + 'static) -> Self {
+        Self {
+            admits: Arc::new(admits),
+            bearer: false,
+        }
+    }
+
+    /// Admits the requests with `Authorization: Bearer <token>`. Others get 401.
+    ///
+    /// The token is compared in constant time, which hides all of it but its length. Space around
+    /// it, such as a secret file's last newline, is ignored.
+    ///
+    /// # Errors
+    ///
+    /// If the token is empty, or holds anything but visible ASCII.
+    pub fn bearer(token: impl AsRef<str>) -> Result<Self, Error> {
+        let token = token.as_ref().trim().as_bytes().to_vec();
+        if token.is_empty() {
+            return Err(Error::new("the guard's bearer token is empty"));
+        }
+        if !token.iter().all(u8::is_ascii_graphic) {
+            return Err(Error::new(
+                "the guard's bearer token holds a space, or a character that isn't visible ASCII",
+            ));
+        }
+        let admits = move |head: &Parts| {
+            let credentials = head
+                .headers
+                .get(AUTHORIZATION)
+                .and_then(|value| value.as_bytes().split_at_checked("bearer ".len()));
+            credentials.is_some_and(|(scheme, given)| {
+                scheme.eq_ignore_ascii_case(b"bearer ") && given.trim_ascii().ct_eq(&token).into()
+            })
+        };
+        Ok(Self {
+            bearer: true,
+            ..Self::new(admits)
+        })
+    }
+
+    /// A panic must not fail the probe that it came up in.
+    pub(super) fn admits(&self, head: &Parts) -> bool {
+        catch_unwind(AssertUnwindSafe(|| (self.admits)(head))).unwrap_or(false)
+    }
+
+    pub(super) fn refuse(&self) -> Reply {
+        if self.bearer {
+            Reply::problem(
+                StatusCode::UNAUTHORIZED,
+                "this endpoint needs a bearer token",
+            )
+            .header(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+        } else {
+            Reply::problem(StatusCode::FORBIDDEN, "this endpoint is private")
+        }
+    }
+}
+
+impl Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").finish_non_exhaustive()
+    }
+}

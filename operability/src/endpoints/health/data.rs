@@ -1,0 +1,58 @@
+//! The `application/health+json` document, after draft-inadarei-api-health-check-06.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Checks;
+use crate::endpoints::pages::timestamp;
+
+#[derive(Serialize)]
+pub(super) struct Health<'a> {
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checks: Option<BTreeMap<String, Vec<Entry<'a>>>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    component_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    component_type: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    observed_value: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    observed_unit: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<String>,
+}
+
+impl<'a> Health<'a> {
+    pub(super) fn new(source: &'a Checks) -> Self {
+        let mut checks: BTreeMap<String, Vec<Entry<'a>>> = BTreeMap::new();
+        for check in &source.report.checks {
+            checks
+                .entry(check.about.key())
+                .or_default()
+                .extend(check.entries.iter().map(|entry| Entry {
+                    status: entry.status.as_str(),
+                    component_id: entry.component_id.as_deref(),
+                    component_type: check.about.component_type.as_deref(),
+                    observed_value: entry.observed_value(),
+                    observed_unit: entry.observed_unit(),
+                    output: entry.output(),
+                    time: check.time.map(timestamp),
+                }));
+        }
+        Self {
+            status: source.report.status.as_str(),
+            checks: (!source.withheld).then_some(checks),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The checks as Markdown that reads well raw.
+
+use std::fmt::Write;
+
+use super::summary::{Row, Summary};
+use crate::endpoints::pages::markdown::{code, width};
+
+pub(super) fn render(summary: &Summary<'_>) -> String {
+    let mut text = format!("{}. {}\n\n", summary.headline, summary.consequence);
+    for row in &summary.problems {
+        let _ = write!(
+            text,
+            "## {} {}\n\n",
+            row.status.as_str().to_uppercase(),
+            name(row)
+        );
+        let facts = [
+            ("cause:", row.output.map(code)),
+            ("effect:", Some(row.effect.to_owned())),
+            ("since:", Some(format!("{} ({})", row.since, row.lasted))),
+            ("reading:", row.reading.as_deref().map(code)),
+            ("read:", row.read.clone()),
+            ("kind:", Some(row.kind.to_owned())),
+            ("source:", row.place.as_deref().map(code)),
+        ];
+        for (label, fact) in facts
+            .into_iter()
+            .filter_map(|(label, fact)| Some((label, fact?)))
+        {
+            let _ = writeln!(text, "- {label:<8} {fact}");
+        }
+        text.push('\n');
+    }
+    if !summary.passing.is_empty() {
+        text.push_str("## Passing\n\n");
+        let names: Vec<_> = summary.passing.iter().map(name).collect();
+        let width = width(names.iter());
+        for (row, name) in summary.passing.iter().zip(names) {
+            let reading = row.reading.as_deref().map(code).unwrap_or_default();
+            let _ = writeln!(
+                text,
+                "{}",
+                format!("- {name:<width$}  {:<10}  {reading}", row.kind).trim_end()
+            );
+        }
+        text.push('\n');
+    }
+    text
+}
+
+fn name(row: &Row<'_>) -> String {
+    match row.id {
+        Some(id) => format!("{} {}", code(&row.key), code(id)),
+        None => code(&row.key),
+    }
+}

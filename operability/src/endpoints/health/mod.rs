@@ -1,0 +1,125 @@
+//! `/-/live`, `/-/ready` and `/-/status`, answered from bytes that are rendered once for each change.
+
+mod data;
+mod html;
+mod markdown;
+mod summary;
+
+use std::sync::{Arc, Mutex};
+
+use axum::body::Bytes;
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use maud::Markup;
+use serde::Serialize;
+
+use super::catalog::{Endpoint, Format};
+use super::document::Document;
+use crate::health::{Board, Report, Status, View};
+use crate::info::Info;
+use crate::support::sync::lock;
+
+struct Rendered {
+    /// The view's version and, since a page says how long things have been so, a page's second.
+    stamp: (u64, i64),
+    status: StatusCode,
+    body: Bytes,
+}
+
+pub(super) struct Health {
+    pub(super) board: Arc<Board>,
+    info: Arc<Info>,
+    /// By view and format, so that a probe never waits while some other document is rendered.
+    rendered: [[Mutex<Option<Rendered>>; Format::COUNT]; 3],
+}
+
+impl Health {
+    pub(super) fn new(board: Arc<Board>, info: Arc<Info>) -> Self {
+        Self {
+            board,
+            info,
+            rendered: Default::default(),
+        }
+    }
+
+    /// The first request after a change renders. Rendering on the change itself would take time
+    /// that grows with the square of the number of checks.
+    #[inline]
+    pub(super) fn full(&self, view: View, format: Format) -> (StatusCode, Bytes) {
+        let mut cell = lock(&self.rendered[view as usize][format as usize]);
+        let second = if matches!(format, Format::Html | Format::Markdown) {
+            Timestamp::now().as_second()
+        } else {
+            0
+        };
+        let stamp = (self.board.version(view), second);
+        let rendered = match &mut *cell {
+            Some(rendered) if rendered.stamp == stamp => rendered,
+            stale => {
+                let checks = Checks {
+                    view,
+                    report: self.board.report(view),
+                    withheld: false,
+                };
+                stale.insert(Rendered {
+                    stamp,
+                    status: checks.code(),
+                    body: checks.render(format, Some(&self.info)),
+                })
+            }
+        };
+        (rendered.status, rendered.body.clone())
+    }
+
+    /// The same verdict with no checks, for a client that may see no more.
+    pub(super) fn status_only(&self, view: View, format: Format) -> (StatusCode, Bytes) {
+        let report = Report {
+            status: self.board.report(view).status,
+            checks: Vec::new(),
+        };
+        let checks = Checks {
+            view,
+            report,
+            withheld: true,
+        };
+        (checks.code(), checks.render(format, None))
+    }
+}
+
+struct Checks {
+    view: View,
+    report: Report,
+    withheld: bool,
+}
+
+impl Checks {
+    /// `/-/status` is for reading, and a monitor that got a 503 from it would drop the body.
+    fn code(&self) -> StatusCode {
+        match (self.view, self.report.status) {
+            (View::Live | View::Ready, Status::Fail) => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::OK,
+        }
+    }
+}
+
+impl Document for Checks {
+    fn endpoint(&self) -> Endpoint {
+        Endpoint::Health(self.view)
+    }
+
+    fn data(&self) -> impl Serialize {
+        data::Health::new(self)
+    }
+
+    fn html(&self) -> Markup {
+        html::render(&summary::Summary::new(self))
+    }
+
+    fn markdown(&self) -> String {
+        markdown::render(&summary::Summary::new(self))
+    }
+
+    fn verdict(&self) -> Option<&'static str> {
+        Some(self.report.status.as_str())
+    }
+}

@@ -1,0 +1,154 @@
+//! What the two pages say, worst first.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Checks;
+use crate::endpoints::pages::{plain, timestamp};
+use crate::health::{CheckReport, Outcome, Status, View};
+use crate::support::text::{counted, one_line};
+
+pub(super) struct Summary<'a> {
+    pub(super) status: Status,
+    pub(super) headline: String,
+    /// What that means for restarts and traffic.
+    pub(super) consequence: &'static str,
+    pub(super) problems: Vec<Row<'a>>,
+    pub(super) passing: Vec<Row<'a>>,
+}
+
+pub(super) struct Row<'a> {
+    pub(super) status: Status,
+    pub(super) key: String,
+    pub(super) id: Option<&'a str>,
+    pub(super) kind: &'static str,
+    pub(super) output: Option<&'a str>,
+    pub(super) reading: Option<String>,
+    pub(super) effect: &'static str,
+    /// "failing for 3m 12s".
+    pub(super) lasted: String,
+    pub(super) since: String,
+    /// "2s ago".
+    pub(super) read: Option<String>,
+    pub(super) place: Option<String>,
+}
+
+/// 2 if it fails live, 1 if it fails ready alone.
+fn reach(check: &CheckReport, status: Status) -> u8 {
+    let policy = check.about.policy();
+    if status == Status::Fail {
+        u8::from(policy.fails_live) + u8::from(policy.fails_ready)
+    } else {
+        0
+    }
+}
+
+impl<'a> Summary<'a> {
+    pub(super) fn new(source: &'a Checks) -> Self {
+        let (status, now) = (source.report.status, Timestamp::now());
+        let checks = source.report.checks.iter();
+        let mut entries: Vec<_> = checks
+            .flat_map(|check| check.entries.iter().map(move |entry| (check, entry)))
+            .collect();
+        entries.sort_by_key(|(check, entry)| Reverse((entry.status, reach(check, entry.status))));
+
+        let count = |status| {
+            entries
+                .iter()
+                .filter(|(_, entry)| entry.status == status)
+                .count()
+        };
+        let headline = match (source.view, status) {
+            (View::Live, Status::Fail) => "Not live".to_owned(),
+            (View::Live, _) => "Live".to_owned(),
+            (View::Ready, Status::Fail) => "Not ready".to_owned(),
+            (View::Ready, _) => "Ready".to_owned(),
+            (View::Status, Status::Fail) => format!("{} failing", counted(count(status), "check")),
+            (View::Status, Status::Warn) => format!("{} warning", counted(count(status), "check")),
+            (View::Status, Status::Pass) => "All checks pass".to_owned(),
+        };
+        let consequence = match (
+            source.view,
+            status,
+            entries
+                .first()
+                .map_or(0, |(check, entry)| reach(check, entry.status)),
+        ) {
+            (View::Live, Status::Fail, _) => "This process asks to be restarted.",
+            (View::Live, ..) => "This process needs no restart.",
+            (View::Ready, Status::Fail, _) => "This instance asks for no traffic.",
+            (View::Ready, ..) => "This instance takes traffic.",
+            (View::Status, _, 2) => "Not live and not ready: this process asks to be restarted.",
+            (View::Status, _, 1) => "Live, but not ready: this instance asks for no traffic.",
+            (View::Status, ..) => "Live and ready: this instance takes traffic.",
+        };
+        let rows = entries
+            .iter()
+            .map(|(check, entry)| Row::new(check, entry, now));
+        let (passing, problems) = rows.partition(|row| row.status == Status::Pass);
+        Self {
+            status,
+            headline,
+            consequence,
+            problems,
+            passing,
+        }
+    }
+}
+
+impl<'a> Row<'a> {
+    fn new(check: &'a CheckReport, entry: &'a Outcome, now: Timestamp) -> Self {
+        let state = match check.status {
+            _ if check.time.is_none() => "pending",
+            Status::Pass => "passing",
+            Status::Warn => "warning",
+            Status::Fail => "failing",
+        };
+        let reading = entry
+            .observed_value()
+            .map(|value| match entry.observed_unit() {
+                Some(unit) => format!("{} {unit}", plain(value)),
+                None => plain(value),
+            });
+        Self {
+            status: entry.status,
+            key: one_line(&check.about.key()),
+            id: entry.component_id.as_deref(),
+            kind: check.about.kind.as_str(),
+            output: entry.output(),
+            reading,
+            effect: [
+                "affects neither live nor ready",
+                "fails ready",
+                "fails live and ready",
+            ][usize::from(reach(check, entry.status))],
+            lasted: format!("{state} for {}", age(check.since, now)),
+            since: timestamp(check.since),
+            read: check.time.map(|time| format!("{} ago", age(time, now))),
+            place: check
+                .about
+                .place
+                .map(|(file, line)| format!("{file}:{line}")),
+        }
+    }
+}
+
+/// In its two largest units.
+fn age(then: Timestamp, now: Timestamp) -> String {
+    let seconds = Duration::try_from(now.duration_since(then))
+        .unwrap_or_default()
+        .as_secs();
+    match (
+        seconds / 86_400,
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60,
+    ) {
+        (0, 0, 0, seconds) => format!("{seconds}s"),
+        (0, 0, minutes, seconds) => format!("{minutes}m {seconds}s"),
+        (0, hours, minutes, _) => format!("{hours}h {minutes}m"),
+        (days, hours, ..) => format!("{days}d {hours}h"),
+    }
+}

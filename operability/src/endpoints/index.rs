@@ -1,0 +1,52 @@
+//! `/-/`: links to the other endpoints, in HAL.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use maud::{Markup, html};
+use serde::Serialize;
+use serde_json::json;
+
+use super::catalog::Endpoint;
+use super::document::Document;
+use super::pages::html::link;
+
+pub(super) struct Index;
+
+impl Document for Index {
+    fn endpoint(&self) -> Endpoint {
+        Endpoint::Index
+    }
+
+    fn data(&self) -> impl Serialize {
+        let links = Endpoint::ALL.map(|endpoint| {
+            let relation = if endpoint == Endpoint::Index { "self".to_owned() } else { endpoint.title().to_lowercase() };
+            (relation, json!({ "href": endpoint.path(), "type": endpoint.offers().0.media_type, "title": endpoint.purpose() }))
+        });
+        json!({ "_links": BTreeMap::from(links) })
+    }
+
+    fn html(&self) -> Markup {
+        html! {
+            h1 { "Endpoints" }
+            table { tbody {
+                @for endpoint in &Endpoint::ALL[1..] {
+                    tr { th scope="row" { a href=(link(*endpoint)) { code { (endpoint.path()) } } } td { (endpoint.purpose()) } }
+                }
+            } }
+        }
+    }
+
+    fn markdown(&self) -> String {
+        let mut text = String::new();
+        for endpoint in &Endpoint::ALL[1..] {
+            let _ = writeln!(
+                text,
+                "- {:<12}  {}",
+                format!("`{}`", endpoint.path()),
+                endpoint.purpose()
+            );
+        }
+        text + "\n"
+    }
+}

@@ -1,0 +1,169 @@
+//! Everything under `/-/`, and the layers that an application puts on its own routes.
+
+mod catalog;
+mod document;
+mod guard;
+mod health;
+mod index;
+mod info;
+mod negotiate;
+mod pages;
+mod reply;
+mod request_metrics;
+mod requires;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, RwLock};
+
+use axum::body::{Bytes, HttpBody};
+use axum::http::request::Parts;
+use axum::http::{Method, Request, StatusCode};
+use axum::routing::any;
+use axum::{BoxError, Router};
+
+use crate::health::{Board, View};
+use crate::info::Info;
+use crate::metrics::Metrics;
+use crate::support::sync::{read, write};
+use catalog::Endpoint;
+use document::Document;
+pub use guard::Guard;
+use health::Health;
+use reply::Reply;
+pub(crate) use reply::{Answer, starting};
+pub use request_metrics::RequestMetrics;
+pub use requires::Requires;
+
+/// A path that the library answers.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Route {
+    Prefixed(Endpoint),
+    /// `/healthz` or `/readyz`.
+    Alias(View),
+}
+
+const ALIASES: [(&str, View); 2] = [("/healthz", View::Live), ("/readyz", View::Ready)];
+
+pub(crate) struct Endpoints {
+    health: Health,
+    info: Arc<Info>,
+    metrics: Arc<Metrics>,
+    guard: RwLock<Option<Guard>>,
+    aliases: AtomicBool,
+}
+
+impl Endpoints {
+    pub(crate) fn new(board: Arc<Board>, info: Arc<Info>, metrics: Arc<Metrics>) -> Self {
+        Self {
+            health: Health::new(board, info.clone()),
+            info,
+            metrics,
+            guard: RwLock::default(),
+            aliases: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn set_guard(&self, guard: Guard) {
+        let _replaced = write(&self.guard).replace(guard);
+    }
+
+    pub(crate) fn enable_healthz(&self) {
+        self.aliases.store(true, Relaxed);
+    }
+
+    /// Only exact spellings match, so that no encoded or doubled slash gets round an ingress rule.
+    #[inline]
+    pub(crate) fn route(&self, path: &str) -> Option<Route> {
+        if path.starts_with("/-") {
+            return Endpoint::at(path).map(Route::Prefixed);
+        }
+        let aliases = if self.aliases.load(Relaxed) {
+            &ALIASES[..]
+        } else {
+            &[]
+        };
+        aliases
+            .iter()
+            .find(|(alias, _)| *alias == path)
+            .map(|(_, view)| Route::Alias(*view))
+    }
+
+    pub(crate) fn answer<B>(&self, route: Route, request: Request<B>) -> Answer
+    where
+        B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let (head, _) = request.into_parts();
+        let (endpoint, refusal) = match route {
+            Route::Prefixed(endpoint) => (endpoint, self.refusal(&head)),
+            Route::Alias(view) => (Endpoint::Health(view), None),
+        };
+        let open_to_all = matches!(
+            endpoint,
+            Endpoint::Index | Endpoint::Health(View::Live | View::Ready)
+        );
+        if let Some(guard) = refusal.as_ref().filter(|_| !open_to_all) {
+            return guard.refuse().to(&head.method).into();
+        }
+        if !matches!(head.method, Method::GET | Method::HEAD | Method::OPTIONS) {
+            return Reply::problem(StatusCode::METHOD_NOT_ALLOWED, "this endpoint only reads")
+                .to(&head.method)
+                .into();
+        }
+
+        let offer = negotiate::choose(&head.headers, endpoint.offers());
+        let anonymous = refusal.is_some() || matches!(route, Route::Alias(_));
+        let (status, body) = match endpoint {
+            Endpoint::Health(view) if anonymous => self.health.status_only(view, offer.format),
+            Endpoint::Health(view) => self.health.full(view, offer.format),
+            Endpoint::Index => (
+                StatusCode::OK,
+                index::Index.render(offer.format, (!anonymous).then_some(&self.info)),
+            ),
+            Endpoint::Info => (
+                StatusCode::OK,
+                info::Resource(self.info.attributes()).render(offer.format, Some(&self.info)),
+            ),
+            Endpoint::Metrics => (StatusCode::NOT_IMPLEMENTED, Bytes::new()),
+        };
+        Reply::negotiated(status, offer, body)
+            .to(&head.method)
+            .into()
+    }
+
+    /// The guard, if it refuses this request.
+    fn refusal(&self, head: &Parts) -> Option<Guard> {
+        let guard = read(&self.guard).clone();
+        guard.filter(|guard| !guard.admits(head))
+    }
+}
+
+/// `keep_alive` is whatever must outlive the routes.
+pub(crate) fn router<S>(
+    endpoints: Arc<Endpoints>,
+    keep_alive: impl Clone + Send + Sync + 'static,
+) -> Router<S>
+where
+    S: Clone + Send + Sync + 'static,
+{
+    let paths = Endpoint::ALL
+        .map(Endpoint::path)
+        .into_iter()
+        .chain(["/-"])
+        .chain(ALIASES.map(|(alias, _)| alias));
+    let routes: Vec<_> = paths
+        .filter_map(|path| Some((path, endpoints.route(path)?)))
+        .collect();
+    let shared = (endpoints, keep_alive);
+    routes
+        .into_iter()
+        .fold(Router::new(), |router, (path, route)| {
+            let shared = shared.clone();
+            router.route(
+                path,
+                any(move |request: axum::extract::Request| {
+                    let (endpoints, _keep_alive) = &shared;
+                    endpoints.answer(route, request)
+                }),
+            )
+        })
+}

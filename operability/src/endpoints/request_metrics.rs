@@ -1,0 +1,142 @@
+//! The layer that times the application's requests.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Instant;
+
+use axum::extract::MatchedPath;
+use axum::http::uri::Scheme;
+use axum::http::{Method, Request, Response};
+use pin_project_lite::pin_project;
+use tower::{Layer, Service};
+
+use crate::metrics::requests::{Labels, Requests};
+
+/// A layer that records how long requests take, by route template. See
+/// [`Operability::request_metrics`](crate::Operability::request_metrics).
+#[derive(Debug, Clone)]
+#[must_use = "put it on a router with `layer`"]
+pub struct RequestMetrics {
+    requests: Arc<Requests>,
+    /// Whether a layer further out must be told not to count the request again.
+    marks: bool,
+}
+
+/// On a response whose request has been counted.
+#[derive(Clone)]
+struct Counted;
+
+impl RequestMetrics {
+    pub(crate) fn new(requests: Arc<Requests>) -> Self {
+        Self {
+            requests,
+            marks: true,
+        }
+    }
+
+    /// The one that `serve` adds. It is outermost, so it saves the cost of the mark.
+    pub(crate) fn automatic(self) -> Self {
+        Self {
+            marks: false,
+            ..self
+        }
+    }
+}
+
+impl<S> Layer<S> for RequestMetrics {
+    type Service = Timed<S>;
+
+    fn layer(&self, inner: S) -> Timed<S> {
+        Timed {
+            layer: self.clone(),
+            inner,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Timed<S> {
+    layer: RequestMetrics,
+    inner: S,
+}
+
+impl<B, R, S: Service<Request<B>, Response = Response<R>>> Service<Request<B>> for Timed<S> {
+    type Response = S::Response;
+    type Error = S::Error;
+    type Future = Timing<S::Future>;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    #[inline]
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        Timing {
+            layer: self.layer.clone(),
+            route: request.extensions().get::<MatchedPath>().cloned(),
+            method: known(request.method()),
+            https: request.uri().scheme() == Some(&Scheme::HTTPS),
+            started: Instant::now(),
+            inner: self.inner.call(request),
+        }
+    }
+}
+
+#[inline]
+fn known(method: &Method) -> &'static str {
+    match *method {
+        Method::GET => "GET",
+        Method::POST => "POST",
+        Method::PUT => "PUT",
+        Method::PATCH => "PATCH",
+        Method::DELETE => "DELETE",
+        Method::HEAD => "HEAD",
+        Method::OPTIONS => "OPTIONS",
+        Method::CONNECT => "CONNECT",
+        Method::TRACE => "TRACE",
+        _ => "_OTHER",
+    }
+}
+
+pin_project! {
+    #[derive(Debug)]
+    pub struct Timing<F> {
+        layer: RequestMetrics,
+        route: Option<MatchedPath>,
+        method: &'static str,
+        https: bool,
+        started: Instant,
+        #[pin]
+        inner: F,
+    }
+}
+
+impl<R, E, F: Future<Output = Result<Response<R>, E>>> Future for Timing<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let mut result = ready!(this.inner.poll(cx));
+        if let Ok(response) = &mut result
+            && response.extensions().get::<Counted>().is_none()
+        {
+            let labels = Labels {
+                status: response.status().as_u16(),
+                https: *this.https,
+                method: this.method,
+            };
+            this.layer.requests.record(
+                this.route.as_ref().map_or("", MatchedPath::as_str),
+                labels,
+                this.started.elapsed(),
+            );
+            if this.layer.marks {
+                response.extensions_mut().insert(Counted);
+            }
+        }
+        Poll::Ready(result)
+    }
+}

@@ -1,0 +1,62 @@
+//! The layer that turns requests away while a dependency is failing.
+
+use std::future::{Ready, ready};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use axum::extract::Request;
+use axum::response::Response;
+use futures_util::future::Either;
+use tower::{Layer, Service};
+
+use super::reply::unavailable;
+use crate::health::Gate;
+
+/// A layer that answers 503 while a check is failing. See
+/// [`Operability::requires`](crate::Operability::requires).
+#[derive(Debug, Clone)]
+#[must_use = "put it on a route with `layer`"]
+pub struct Requires(Arc<Gate>);
+
+impl Requires {
+    pub(crate) fn new(gate: Arc<Gate>) -> Self {
+        Self(gate)
+    }
+}
+
+impl<S> Layer<S> for Requires {
+    type Service = Gated<S>;
+
+    fn layer(&self, inner: S) -> Gated<S> {
+        Gated {
+            gate: self.0.clone(),
+            inner,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Gated<S> {
+    gate: Arc<Gate>,
+    inner: S,
+}
+
+impl<B, S: Service<Request<B>, Response = Response>> Service<Request<B>> for Gated<S> {
+    type Response = Response;
+    type Error = S::Error;
+    type Future = Either<S::Future, Ready<Result<Response, S::Error>>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<B>) -> Self::Future {
+        match self.gate.closed_for() {
+            None => Either::Left(self.inner.call(request)),
+            Some(seconds) => Either::Right(ready(Ok(unavailable(
+                "something that this route needs is unavailable",
+                seconds,
+            )))),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What `#[operability::main]` calls.
+
+use std::process::exit;
+use std::time::Duration;
+
+use tokio::runtime;
+
+use crate::support::events::stderr;
+use crate::{Builder, Operability};
+
+/// How long blocking tasks get to finish once `main` has returned.
+const BLOCKING_TASKS: Duration = Duration::from_secs(1);
+
+/// Runs the user's `main` on a new runtime, with the instance of the process.
+pub fn main<F: Future>(
+    builder: Builder,
+    runtime: &mut runtime::Builder,
+    main: impl FnOnce(Operability) -> F,
+) -> F::Output {
+    let runtime = runtime
+        .enable_all()
+        .build()
+        .unwrap_or_else(|error| give_up(format!("can't start the runtime: {error}")));
+    let output = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        runtime.block_on(async {
+            let ops = builder
+                .handle_signals()
+                .build()
+                .unwrap_or_else(|error| give_up(error.to_string()));
+            main(ops).await
+        })
+    }));
+    // Merely dropping the runtime would wait for ever for a stuck thread, also after a panic.
+    runtime.shutdown_timeout(BLOCKING_TASKS);
+    output.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// For a `main` with no parameter.
+pub fn without_instance<F>(main: impl FnOnce() -> F) -> impl FnOnce(Operability) -> F {
+    |_| main()
+}
+
+fn give_up(problem: String) -> ! {
+    stderr(problem);
+    exit(1)
+}
+
+/// The first of the build's variables that names a commit.
+pub fn with_commit(builder: Builder, candidates: [Option<&str>; 4]) -> Builder {
+    match candidates
+        .into_iter()
+        .flatten()
+        .map(str::trim)
+        .find(|commit| !commit.is_empty())
+    {
+        Some(commit) => builder.commit(commit),
+        None => builder,
+    }
+}
+
+/// A builder for the crate that this is expanded in.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __builder {
+    () => {
+        $crate::__private::with_commit(
+            $crate::Operability::builder()
+                .service(
+                    ::core::env!("CARGO_PKG_NAME"),
+                    ::core::env!("CARGO_PKG_VERSION"),
+                )
+                .linked_checks(),
+            [
+                ::core::option_env!("VERGEN_GIT_SHA"),
+                ::core::option_env!("GIT_SHA"),
+                ::core::option_env!("GITHUB_SHA"),
+                ::core::option_env!("CI_COMMIT_SHA"),
+            ],
+        )
+    };
+}

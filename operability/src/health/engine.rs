@@ -1,0 +1,194 @@
+//! Matches checks with their state, and starts each as soon as it has all of it.
+
+use std::any::{TypeId, type_name};
+use std::collections::{HashMap, HashSet};
+use std::panic::Location;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::join_all;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use super::runner::Runner;
+use super::state::{Need, State, Value, without_paths};
+use super::{Board, Check, Gate, Reporter};
+use crate::Error;
+use crate::support::duration::seconds_up;
+use crate::support::sync::lock;
+
+/// When checks run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    Background,
+    /// Only when a test says so.
+    OnDemand,
+}
+
+#[derive(Default)]
+struct Wiring {
+    state: State,
+    waiting: Vec<(Arc<Check>, Reporter)>,
+    started: Vec<Runner>,
+    tasks: JoinSet<()>,
+    stopped: bool,
+}
+
+#[derive(Default)]
+struct Gates {
+    by_function: HashMap<TypeId, Arc<Gate>>,
+    checks: HashSet<TypeId>,
+}
+
+pub(crate) struct Engine {
+    board: Arc<Board>,
+    runtime: Handle,
+    pace: Pace,
+    wiring: Mutex<Wiring>,
+    gates: Mutex<Gates>,
+}
+
+impl Engine {
+    pub(crate) fn new(board: Arc<Board>, runtime: Handle, pace: Pace) -> Self {
+        Self {
+            board,
+            runtime,
+            pace,
+            wiring: Mutex::default(),
+            gates: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn add(&self, check: Check) -> Result<(), Error> {
+        Error::unless_empty(check.problems())?;
+        let gate = self.gate(check.function);
+        gate.set_retry_after(seconds_up(check.interval));
+        lock(&self.gates).checks.insert(check.function);
+
+        let reporter = self.board.add_skipped(check.about.clone(), Some(gate));
+        if !check.if_provided {
+            reporter.set_skipped(false);
+        }
+        self.start_or_wait(&mut lock(&self.wiring), Arc::new(check), reporter);
+        Ok(())
+    }
+
+    fn start_or_wait(&self, wiring: &mut Wiring, check: Arc<Check>, reporter: Reporter) {
+        let Some(arguments) = wiring
+            .state
+            .values(&check.needs)
+            .filter(|_| !wiring.stopped)
+        else {
+            wiring.waiting.push((check, reporter));
+            return;
+        };
+        reporter.set_skipped(false);
+        let runner = Runner {
+            check,
+            arguments: arguments.into(),
+            reporter,
+        };
+        if self.pace == Pace::Background {
+            wiring
+                .tasks
+                .spawn_on(runner.clone().repeat(), &self.runtime);
+        }
+        wiring.started.push(runner);
+    }
+
+    pub(crate) fn provide<T: Send + Sync + 'static>(
+        &self,
+        value: T,
+        place: &'static Location<'static>,
+    ) -> Result<(), String> {
+        // Declared before the guard, so that a refused value is dropped outside the lock.
+        let value: Value = Arc::new(value);
+        let wiring = &mut *lock(&self.wiring);
+        if wiring.stopped {
+            return Ok(());
+        }
+        wiring.state.insert(Need::of::<T>(), &value, place)?;
+        for (check, reporter) in std::mem::take(&mut wiring.waiting) {
+            self.start_or_wait(wiring, check, reporter);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn gate(&self, function: TypeId) -> Arc<Gate> {
+        lock(&self.gates)
+            .by_function
+            .entry(function)
+            .or_default()
+            .clone()
+    }
+
+    /// Why `requires` can't take `F`, unless it is a check's function.
+    pub(crate) fn no_check<F: 'static>(&self) -> Option<String> {
+        let known = lock(&self.gates).checks.contains(&TypeId::of::<F>());
+        (!known).then(|| {
+            let name = without_paths(type_name::<F>());
+            format!("`requires` was given `{name}`, which is not a check of this instance; pass a `#[health_check]` function")
+        })
+    }
+
+    /// One line for each piece of state that a check can't do without.
+    pub(crate) fn missing_state(&self) -> Vec<String> {
+        let wiring = lock(&self.wiring);
+        let waiting = wiring
+            .waiting
+            .iter()
+            .filter(|(check, reporter)| !check.if_provided && !reporter.is_disabled());
+        let lines = waiting.flat_map(|(check, _)| {
+            wiring
+                .state
+                .missing(&check.needs)
+                .into_iter()
+                .map(|missing| format!("{} {missing}", check.about.located()))
+        });
+        // A stopped engine has let go of its state.
+        lines.filter(|_| !wiring.stopped).collect()
+    }
+
+    /// Gives up on the checks that still wait for state, and returns their keys.
+    pub(crate) fn skip_waiting(&self) -> Vec<String> {
+        let waiting = std::mem::take(&mut lock(&self.wiring).waiting);
+        let skip = |(check, reporter): (Arc<Check>, Reporter)| {
+            reporter.set_skipped(true);
+            check.about.key()
+        };
+        waiting.into_iter().map(skip).collect()
+    }
+
+    /// The keys of the checks that have started.
+    pub(crate) fn running(&self) -> Vec<String> {
+        let wiring = lock(&self.wiring);
+        let enabled = wiring
+            .started
+            .iter()
+            .filter(|runner| !runner.reporter.is_disabled());
+        let mut keys: Vec<_> = enabled.map(|runner| runner.check.about.key()).collect();
+        keys.sort_unstable();
+        keys
+    }
+
+    pub(crate) async fn run_once(&self) {
+        let runners = lock(&self.wiring).started.clone();
+        join_all(
+            runners
+                .into_iter()
+                .filter(|runner| !runner.reporter.is_forced())
+                .map(Runner::once),
+        )
+        .await;
+    }
+
+    /// Ends every check and drops the provided state, which may be a channel that a worker is
+    /// waiting to see closed.
+    pub(crate) fn stop(&self) {
+        let stopped = Wiring {
+            stopped: true,
+            ..Wiring::default()
+        };
+        let released = std::mem::replace(&mut *lock(&self.wiring), stopped);
+        drop(released);
+    }
+}

@@ -1,0 +1,129 @@
+//! What fails what.
+
+use std::time::Duration;
+
+use super::Status;
+
+/// The question that a check answers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Would only a restart mend this process?
+    Liveness,
+    /// Does this process want traffic now?
+    Lifecycle,
+    /// Is something running low?
+    Pressure,
+    /// Does another system answer?
+    Dependency,
+}
+
+/// What a failing dependency does to this instance.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// The dependency is optional: `/-/status` warns.
+    Warn,
+    /// The default: `/-/status` fails, and the instance stays ready.
+    Fail,
+    /// The instance also turns unready.
+    ///
+    /// An outage hits every instance at once, so this empties the load balancer and stalls
+    /// rollouts until it is over. Prefer [`requires`](crate::Operability::requires), unless every
+    /// request needs the dependency.
+    Unready,
+}
+
+/// What a check's failure does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Policy {
+    pub(crate) fails_live: bool,
+    pub(crate) fails_ready: bool,
+    /// The worst status that its entries show.
+    pub(crate) worst: Status,
+}
+
+impl Policy {
+    pub(crate) fn of(kind: Kind, on_failure: Option<OnFailure>) -> Self {
+        use Kind::{Dependency, Lifecycle, Liveness, Pressure};
+        use OnFailure::{Fail, Unready, Warn};
+
+        #[rustfmt::skip]
+        let (fails_live, fails_ready, worst) = match (kind, on_failure) {
+            (Liveness, _)                                => (true,  true,  Status::Fail),
+            (Lifecycle, _) | (Dependency, Some(Unready)) => (false, true,  Status::Fail),
+            (Dependency, None | Some(Fail))              => (false, false, Status::Fail),
+            (Pressure, _) | (Dependency, Some(Warn))     => (false, false, Status::Warn),
+        };
+        Self {
+            fails_live,
+            fails_ready,
+            worst,
+        }
+    }
+
+    /// The status before the first result. A liveness check has none, and is left out.
+    pub(crate) fn pending(self) -> Option<Status> {
+        match (self.fails_live, self.fails_ready) {
+            (true, _) => None,
+            (false, true) => Some(Status::Fail),
+            (false, false) => Some(Status::Warn),
+        }
+    }
+
+    /// Whether `view` lists a check with this policy and status.
+    pub(crate) fn listed(self, view: View, status: Status) -> bool {
+        match view {
+            View::Live => self.fails_live,
+            View::Ready => self.fails_ready && (!self.fails_live || status == Status::Fail),
+            View::Status => true,
+        }
+    }
+
+    /// What a failure does, in a few words.
+    pub(crate) fn effect(self) -> &'static str {
+        match (self.fails_live, self.fails_ready, self.worst) {
+            (true, ..) => "fails live and ready",
+            (false, true, _) => "fails ready",
+            (false, false, Status::Fail) => "fails status only",
+            (false, false, _) => "warns only",
+        }
+    }
+}
+
+/// One of the three lists of checks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum View {
+    Live,
+    Ready,
+    Status,
+}
+
+impl View {
+    pub(crate) const ALL: [Self; 3] = [Self::Live, Self::Ready, Self::Status];
+}
+
+impl Kind {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Liveness => "liveness",
+            Self::Lifecycle => "lifecycle",
+            Self::Pressure => "pressure",
+            Self::Dependency => "dependency",
+        }
+    }
+
+    pub(crate) fn is_process_local(self) -> bool {
+        matches!(self, Self::Liveness | Self::Lifecycle)
+    }
+
+    pub(crate) fn default_interval(self) -> Duration {
+        Duration::from_secs(if self.is_process_local() { 1 } else { 5 })
+    }
+
+    pub(crate) fn default_fail_after(self) -> u32 {
+        match self {
+            Self::Liveness | Self::Dependency => 3,
+            Self::Lifecycle | Self::Pressure => 1,
+        }
+    }
+}

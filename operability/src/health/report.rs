@@ -1,0 +1,75 @@
+//! A copy of the latest results, for one view.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{About, Outcome, Status};
+
+#[derive(Debug)]
+pub(crate) struct Report {
+    pub(crate) status: Status,
+    /// Ordered by key, so the checks that share one are neighbours.
+    pub(crate) checks: Vec<CheckReport>,
+}
+
+#[derive(Debug)]
+pub(crate) struct CheckReport {
+    pub(crate) about: Arc<About>,
+    /// Tells this check from the others of its key, if there are any or the user gave one.
+    pub(crate) id: Option<String>,
+    pub(crate) status: Status,
+    pub(crate) entries: Vec<Outcome>,
+    /// When the entries were read. `None` before the first result.
+    pub(crate) time: Option<Timestamp>,
+    /// Since when the check has had this status.
+    pub(crate) since: Timestamp,
+    pub(crate) runs: Runs,
+}
+
+/// Every run counts here, also one that `fail_after` kept from being shown.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Runs {
+    /// In the order of [`Status::ALL`].
+    pub(crate) by_status: [u64; 3],
+    pub(crate) total_time: Duration,
+}
+
+/// Hands out `componentId`s that are unique within one key.
+#[derive(Default)]
+pub(super) struct Ids {
+    taken: HashSet<String>,
+    last_suffix: usize,
+}
+
+impl Ids {
+    pub(super) fn unique(&mut self, wanted: &str) -> String {
+        let mut id = wanted.to_owned();
+        while !self.taken.insert(id.clone()) {
+            self.last_suffix = self.last_suffix.max(1) + 1;
+            id = format!("{wanted}-{}", self.last_suffix);
+        }
+        id
+    }
+}
+
+impl CheckReport {
+    /// Gives each entry its `componentId`, and holds it to the worst status that its kind shows.
+    pub(super) fn finish_entries(&mut self, ids: &mut Ids) {
+        let several = self.entries.len() > 1;
+        for (index, entry) in self.entries.iter_mut().enumerate() {
+            entry.status = entry.status.min(self.about.policy().worst);
+            let wanted = match entry.component_id.take() {
+                None if several => Some(format!(
+                    "{}-{index}",
+                    self.id.as_deref().unwrap_or(&self.about.name)
+                )),
+                None => self.id.clone(),
+                own => own,
+            };
+            entry.component_id = wanted.map(|wanted| ids.unique(&wanted));
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Runs one check, over and over.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::check::Start;
+use super::state::{Arguments, Value};
+use super::streak::Streak;
+use super::{Check, Outcome, Reporter, Status};
+use crate::lifecycle::patience::within;
+use crate::support::duration::spell;
+use crate::support::text::panic_message;
+
+/// The longest pause before a failure is confirmed or dismissed.
+const RETRY: Duration = Duration::from_millis(900);
+
+/// How long a cancelled run gets to go away before it counts as blocking its thread.
+const CANCELLATION: Duration = Duration::from_millis(100);
+
+#[derive(Clone)]
+pub(super) struct Runner {
+    pub(super) check: Arc<Check>,
+    pub(super) arguments: Arc<[Value]>,
+    pub(super) reporter: Reporter,
+}
+
+impl Runner {
+    pub(super) async fn repeat(self) {
+        let mut streak = Streak::new(&self.check);
+        let mut in_flight = JoinSet::new();
+        while !self.reporter.is_disabled() {
+            let (outcomes, status) = self.run(&mut in_flight).await;
+            if streak.admits(status == Status::Fail) {
+                self.reporter.publish(outcomes);
+            }
+            let pause = if streak.in_doubt() {
+                self.check.interval.min(RETRY)
+            } else {
+                self.check.interval
+            };
+            // Jitter keeps a fleet from pinging its database in step.
+            sleep(pause.mul_f64(0.9 + 0.2 * fastrand::f64())).await;
+        }
+    }
+
+    /// Runs once, and shows the result whatever `fail_after` and `recover_after` say.
+    pub(super) async fn once(self) {
+        let (outcomes, _) = self.run(&mut JoinSet::new()).await;
+        self.reporter.publish(outcomes);
+    }
+
+    async fn run(&self, in_flight: &mut JoinSet<Vec<Outcome>>) -> (Vec<Outcome>, Status) {
+        let started = Instant::now();
+        let outcomes = self
+            .attempt(in_flight)
+            .await
+            .unwrap_or_else(|cause| vec![Outcome::fail(cause)]);
+        let status = outcomes
+            .iter()
+            .map(Outcome::status)
+            .max()
+            .unwrap_or(Status::Pass);
+        self.reporter.count_run(status, started.elapsed());
+        (outcomes, status)
+    }
+
+    /// A run is a task of its own, so that this one can still report it if it blocks its thread.
+    async fn attempt(&self, in_flight: &mut JoinSet<Vec<Outcome>>) -> Result<Vec<Outcome>, String> {
+        let timeout = self.check.timeout;
+        let overdue = || {
+            format!(
+                "overdue: a run has blocked its thread for more than {}",
+                spell(timeout)
+            )
+        };
+
+        // Whatever an overdue run returns is stale, and no other starts until it has.
+        if within(CANCELLATION, in_flight.join_next()).await.is_none() {
+            return Err(overdue());
+        }
+        in_flight.spawn(call(self.check.start.clone(), self.arguments.clone()));
+        match within(timeout, in_flight.join_next()).await.flatten() {
+            Some(Ok(outcomes)) => Ok(outcomes),
+            Some(Err(error)) => match error.try_into_panic() {
+                Ok(payload) => Err(panic_message(&*payload)),
+                // Only a runtime that is shutting down cancels it, and that is no result.
+                Err(_) => std::future::pending().await,
+            },
+            None => {
+                in_flight.abort_all();
+                match within(CANCELLATION, in_flight.join_next()).await {
+                    Some(_) => Err(format!("timed out after {}", spell(timeout))),
+                    None => Err(overdue()),
+                }
+            }
+        }
+    }
+}
+
+async fn call(start: Arc<Start>, arguments: Arc<[Value]>) -> Vec<Outcome> {
+    match start(Arguments(arguments.iter())) {
+        Some(run) => run.await,
+        None => vec![Outcome::fail("its state has the wrong type")],
+    }
+}

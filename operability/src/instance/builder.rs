@@ -1,0 +1,214 @@
+//! Makes an instance.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use super::start::Setup;
+use super::{CURRENT, Instance, Operability, built_in};
+use crate::Error;
+use crate::endpoints::Endpoints;
+use crate::health::{Board, Check, Engine, Pace, linked};
+use crate::info::{Info, Service};
+use crate::lifecycle::{Budget, Lifecycle, Variables, signals};
+use crate::metrics::Metrics;
+use crate::support::sync::lock;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Mode {
+    #[default]
+    Normal,
+    /// Made by `operability::serve`. Nobody holds it, so nobody can provide state.
+    Private,
+    /// Made by `operability::testing`: no variables, no watchdog, and checks run on demand.
+    Test,
+}
+
+impl Mode {
+    pub(super) fn variables(self, budget: Budget) -> Variables {
+        match self {
+            Self::Normal | Self::Private => Variables::read(budget),
+            Self::Test => Variables {
+                budget,
+                ..Variables::default()
+            },
+        }
+    }
+}
+
+/// Makes an [`Operability`] in plain Rust. It starts with no checks of yours and no signal handling.
+///
+/// This is what [`#[operability::main]`](macro@crate::main) stands for:
+///
+/// ```no_run
+/// use operability::Operability;
+///
+/// #[tokio::main]
+/// async fn main() -> anyhow::Result<()> {
+///     let ops = Operability::builder()
+///         .service(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+///         .linked_checks()
+///         .handle_signals()
+///         .build()?;
+///     Ok(ops.run().await?)
+/// }
+/// ```
+///
+/// The attribute also keeps a stuck blocking task from delaying the exit, which in plain Rust is
+/// `Runtime::shutdown_timeout`.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Builder {
+    pub(crate) checks: Vec<Check>,
+    pub(crate) budget: Budget,
+    pub(crate) service: Service,
+    pub(crate) mode: Mode,
+    linked: bool,
+    signals: bool,
+}
+
+impl Builder {
+    /// Adds every [`#[health_check]`](macro@crate::health_check) function in the program.
+    pub fn linked_checks(mut self) -> Self {
+        if !std::mem::replace(&mut self.linked, true) {
+            self.checks.extend(linked::all());
+        }
+        self
+    }
+
+    /// Adds one check.
+    pub fn check(mut self, check: Check) -> Self {
+        self.checks.push(check);
+        self
+    }
+
+    /// Makes this the instance of the process: SIGTERM and Ctrl-C drain it, it ends the process
+    /// before the grace period does, and [`Operability::current`] finds it. There can be only one.
+    pub fn handle_signals(mut self) -> Self {
+        self.signals = true;
+        self
+    }
+
+    /// Sets `service.name` and `service.version` in `/-/info`. The `OTEL_*` variables override them.
+    pub fn service(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        (self.service.name, self.service.version) = (Some(name.into()), Some(version.into()));
+        self
+    }
+
+    /// Sets the commit that `/-/info` shows as `vcs.ref.head.revision`.
+    pub fn commit(mut self, commit: impl Into<String>) -> Self {
+        self.service.commit = Some(commit.into());
+        self
+    }
+
+    /// Sets how long the instance goes on serving after it turns unready. The default is 5 s, and
+    /// `OPERABILITY_SHUTDOWN_DELAY` overrides it.
+    pub fn shutdown_delay(mut self, delay: Duration) -> Self {
+        self.budget.shutdown_delay = delay;
+        self
+    }
+
+    /// Sets how long a drain waits for work to finish after the delay. The default is 20 s, and
+    /// `OPERABILITY_DRAIN_TIMEOUT` overrides it.
+    pub fn drain_timeout(mut self, timeout: Duration) -> Self {
+        self.budget.drain_timeout = timeout;
+        self
+    }
+
+    /// Sets how long the platform waits between SIGTERM and SIGKILL. The default is 30 s, and
+    /// `OPERABILITY_GRACE_PERIOD` overrides it.
+    pub fn grace_period(mut self, period: Duration) -> Self {
+        self.budget.grace_period = period;
+        self
+    }
+
+    /// Makes a worker thread that is stuck in one poll for `timeout` fail liveness. There is no
+    /// default, and `OPERABILITY_STALL_TIMEOUT` overrides it.
+    pub fn stall_timeout(mut self, timeout: Duration) -> Self {
+        self.budget.stall_timeout = Some(timeout);
+        self
+    }
+
+    /// Makes the instance on the current tokio runtime, and starts the checks that need no state.
+    ///
+    /// # Errors
+    ///
+    /// Outside a runtime; if a check or an `OPERABILITY_*` value is invalid; or if another instance
+    /// already handles signals.
+    pub fn build(self) -> Result<Operability, Error> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        if !self.signals || self.mode == Mode::Test {
+            return self.assemble();
+        }
+        let _only = lock(&ONE_AT_A_TIME);
+        if CURRENT.get().is_some() {
+            return Err(Error::new(
+                "another instance already handles signals; use `Operability::current()`",
+            ));
+        }
+        let ops = self.assemble()?;
+        signals::listen(ops.0.lifecycle.clone())
+            .map_err(|error| Error::new(format!("can't handle signals: {error}")))?;
+        Ok(CURRENT.get_or_init(|| ops).clone())
+    }
+
+    fn assemble(self) -> Result<Operability, Error> {
+        let runtime = Handle::try_current()
+            .map_err(|_| Error::new("an instance must be built inside a tokio runtime"))?;
+        let Variables {
+            budget,
+            disabled,
+            mut problems,
+            ..
+        } = self.mode.variables(self.budget);
+        problems.extend(self.checks.iter().flat_map(Check::problems));
+        Error::unless_empty(problems)?;
+
+        let board = Board::new();
+        board.disable(&disabled);
+        let lifecycle = Arc::new(Lifecycle::new(budget, built_in::phase(&board)));
+        let pace = if self.mode == Mode::Test {
+            Pace::OnDemand
+        } else {
+            Pace::Background
+        };
+        let engine = Arc::new(Engine::new(board.clone(), runtime.clone(), pace));
+        let info = Arc::new(Info::new(self.service));
+        let metrics = Arc::new(Metrics::new());
+        let endpoints = Arc::new(Endpoints::new(board.clone(), info.clone(), metrics.clone()));
+
+        let mut drain = JoinSet::new();
+        drain.spawn({
+            let (lifecycle, engine) = (lifecycle.clone(), engine.clone());
+            async move {
+                lifecycle
+                    .conduct(pace == Pace::Background, || engine.stop())
+                    .await;
+            }
+        });
+        let setup = Mutex::new(Setup::new(self.budget));
+        let instance = Instance {
+            board,
+            engine,
+            lifecycle,
+            endpoints,
+            info,
+            metrics,
+            runtime,
+            mode: self.mode,
+            setup,
+            _drain: drain,
+        };
+
+        if self.mode != Mode::Test {
+            built_in::event_loop(&instance)
+                .map_err(|error| Error::new(format!("can't start the watchdog: {error}")))?;
+        }
+        for check in self.checks {
+            instance.engine.add(check)?;
+        }
+        Ok(Operability(Arc::new(instance)))
+    }
+}

@@ -1,0 +1,237 @@
+//! [`Operability`] and its builder: the one place that wires the other modules together.
+
+mod builder;
+mod built_in;
+mod start;
+mod supervise;
+
+use std::any::TypeId;
+use std::fmt::{self, Debug, Display};
+use std::io;
+use std::panic::Location;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use axum::Router;
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+
+use crate::endpoints::{Endpoints, Guard, Requires};
+use crate::health::{Board, Check, Engine};
+use crate::info::Info;
+use crate::lifecycle::{Budget, Lifecycle, Stage, Trigger};
+use crate::metrics::Metrics;
+use crate::support::events::{info, warning};
+use crate::support::mask::mask_and_cut;
+use crate::support::text::one_line;
+use crate::{Error, RequestMetrics};
+pub use builder::Builder;
+pub(crate) use builder::Mode;
+pub use supervise::{Heartbeat, Hold};
+
+static CURRENT: OnceLock<Operability> = OnceLock::new();
+
+/// A cheap, cloneable handle on one instance: its checks, provided state, lifecycle, resource and
+/// metrics.
+///
+/// [`#[operability::main]`](macro@crate::main) makes the instance of a program, and
+/// [`builder`](Self::builder) makes any number of others. An instance's checks run until its drain
+/// closes the listeners, or until its last handle is dropped.
+#[derive(Clone)]
+pub struct Operability(pub(crate) Arc<Instance>);
+
+pub(crate) struct Instance {
+    pub(crate) board: Arc<Board>,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) lifecycle: Arc<Lifecycle>,
+    pub(crate) endpoints: Arc<Endpoints>,
+    #[cfg_attr(
+        not(feature = "opentelemetry-0_33"),
+        expect(dead_code, reason = "only its bridge reads it")
+    )]
+    pub(crate) info: Arc<Info>,
+    pub(crate) metrics: Arc<Metrics>,
+    pub(crate) runtime: Handle,
+    mode: Mode,
+    setup: Mutex<start::Setup>,
+    /// Aborted with the instance.
+    _drain: JoinSet<()>,
+}
+
+impl Operability {
+    /// Starts an instance in plain Rust, for any tokio runtime.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// The instance that handles this process's signals, which
+    /// [`#[operability::main]`](macro@crate::main) makes.
+    #[must_use]
+    pub fn current() -> Option<Self> {
+        CURRENT.get().cloned()
+    }
+
+    /// Gives `value` to every check that has a `&T` parameter, and starts those that waited for it.
+    ///
+    /// Providing a type twice fails `serve`. Once the instance is serving, it is a warning and the
+    /// first value stays. Values are dropped on [`closing`](Self::closing).
+    #[track_caller]
+    pub fn provide<T: Send + Sync + 'static>(&self, value: T) {
+        if let Err(problem) = self.0.engine.provide(value, Location::caller()) {
+            self.0.note_problem(problem);
+        }
+    }
+
+    /// Adds a check, before or while serving. It starts as soon as its state is provided.
+    ///
+    /// # Errors
+    ///
+    /// If its key or one of its options is invalid.
+    pub fn add_check(&self, check: Check) -> Result<(), Error> {
+        self.0.engine.add(check)
+    }
+
+    /// A layer that answers 503, with `Retry-After` and an `application/problem+json` body, while
+    /// the check made from the function `check` is failing.
+    ///
+    /// Requests pass while the check is pending, disabled or warning. A function that is no check
+    /// of this instance fails `serve`.
+    ///
+    /// ```
+    /// # use axum::{Router, routing::get};
+    /// # use operability::{Operability, health_check};
+    /// # async fn orders() {}
+    /// #[health_check(kind = "dependency", component = "postgres", measurement = "connectivity")]
+    /// async fn postgres(pool: &sqlx::PgPool) -> sqlx::Result<()> {
+    ///     sqlx::query("select 1").execute(pool).await.map(drop)
+    /// }
+    ///
+    /// fn app(ops: &Operability) -> Router {
+    ///     Router::new().route("/orders", get(orders).layer(ops.requires(postgres)))
+    /// }
+    /// ```
+    #[track_caller]
+    pub fn requires<F: 'static>(&self, check: F) -> Requires {
+        drop(check);
+        self.0
+            .note_requirement(Engine::no_check::<F>, Location::caller());
+        Requires::new(self.0.engine.gate(TypeId::of::<F>()))
+    }
+
+    /// Makes the instance unready until [`restore`](Self::restore), with `reason` as the cause.
+    pub fn withdraw(&self, reason: impl Display) {
+        let reason = mask_and_cut(&reason.to_string());
+        if self.0.lifecycle.set_withdrawn(Some(reason.clone())) {
+            warning!(
+                { check = "lifecycle:phase" },
+                "withdrawn (fails ready): {}",
+                one_line(&reason)
+            );
+        }
+    }
+
+    /// Undoes [`withdraw`](Self::withdraw). Nothing undoes draining.
+    pub fn restore(&self) {
+        if self.0.lifecycle.set_withdrawn(None) {
+            info!(check = "lifecycle:phase", "no longer withdrawn");
+        }
+    }
+
+    /// Starts the drain, as SIGTERM does. Only a signal also sets a deadline for the process.
+    pub fn shutdown(&self) {
+        self.0.lifecycle.drain(Trigger::Code);
+    }
+
+    /// Resolves when the drain starts: take no new jobs. Requests are still served.
+    pub fn draining(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.0.lifecycle.reached(Stage::Draining)
+    }
+
+    /// Resolves when the shutdown delay is over and listeners close: end streams and WebSockets.
+    pub fn closing(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.0.lifecycle.reached(Stage::Closing)
+    }
+
+    /// The lifecycle without a listener, for a worker or beside another server. It turns the
+    /// instance ready, and returns once it has drained.
+    ///
+    /// # Errors
+    ///
+    /// At once, for the same mistakes in set-up as [`serve`](Self::serve).
+    pub async fn run(&self) -> io::Result<()> {
+        self.0.start()?;
+        self.0.lifecycle.reached(Stage::Drained).await;
+        Ok(())
+    }
+
+    /// The endpoints as routes, for a server other than [`serve`](Self::serve).
+    ///
+    /// Merge it after adding your layers, so that auth and limits don't apply to probes.
+    #[must_use = "merge it into the application's router"]
+    pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        crate::endpoints::router(self.0.endpoints.clone(), self.clone())
+    }
+
+    /// A layer for `Router::layer` that records `http_server_request_duration_seconds` by route.
+    ///
+    /// [`serve`](Self::serve) adds it by itself to a `Router` that it can see. Add it to one that
+    /// is wrapped in a layer, served with connect info, or given to another server. No request is
+    /// counted twice.
+    pub fn request_metrics(&self) -> RequestMetrics {
+        RequestMetrics::new(self.0.metrics.requests.clone())
+    }
+
+    /// Restricts the endpoints to the requests that `guard` admits, in place of any earlier guard.
+    pub fn guard(&self, guard: Guard) {
+        self.0.endpoints.set_guard(guard);
+    }
+
+    /// Also answers `/healthz` as `/-/live` and `/readyz` as `/-/ready`, for existing manifests.
+    ///
+    /// They lie outside the prefix that an ingress blocks, so they show `status` only. Call this
+    /// before [`router`](Self::router).
+    pub fn enable_healthz(&self) {
+        self.0.endpoints.enable_healthz();
+    }
+
+    /// Sets how long the instance goes on serving after it turns unready. The default is 5 s.
+    ///
+    /// This and the next three are for a service that loads its settings inside `main`. They work
+    /// until the instance serves, and the `OPERABILITY_*` variables override them.
+    pub fn set_shutdown_delay(&self, delay: Duration) {
+        self.0
+            .configure(|budget: &mut Budget| budget.shutdown_delay = delay);
+    }
+
+    /// Sets how long a drain waits for work to finish after the delay. The default is 20 s.
+    pub fn set_drain_timeout(&self, timeout: Duration) {
+        self.0.configure(|budget| budget.drain_timeout = timeout);
+    }
+
+    /// Sets how long the platform waits between SIGTERM and SIGKILL. The default is 30 s.
+    pub fn set_grace_period(&self, period: Duration) {
+        self.0.configure(|budget| budget.grace_period = period);
+    }
+
+    /// Makes a worker thread that is stuck in one poll for `timeout` fail liveness.
+    pub fn set_stall_timeout(&self, timeout: Duration) {
+        self.0
+            .configure(|budget| budget.stall_timeout = Some(timeout));
+    }
+}
+
+impl Debug for Operability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Operability")
+            .field("phase", &self.0.lifecycle.phase())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        self.engine.stop();
+        // Whatever still waits on this instance, its watchdog included, is let go.
+        self.lifecycle.advance(Stage::Drained);
+    }
+}

@@ -1,0 +1,132 @@
+//! The end of start-up, when mistakes in the set-up come out.
+
+use std::panic::Location;
+
+use super::{Instance, Mode};
+use crate::Error;
+use crate::health::Engine;
+use crate::lifecycle::Budget;
+use crate::support::events::{info, warning};
+use crate::support::sync::lock;
+use crate::support::text::{counted, one_line, suggestion};
+
+/// Says what is wrong with a function that `requires` was given, if anything.
+type Requirement = fn(&Engine) -> Option<String>;
+
+/// What `main` has set up so far.
+pub(super) struct Setup {
+    /// As set in code, before the variables.
+    budget: Budget,
+    problems: Vec<String>,
+    requirements: Vec<(Requirement, &'static Location<'static>)>,
+}
+
+impl Setup {
+    pub(super) fn new(budget: Budget) -> Self {
+        Self {
+            budget,
+            problems: Vec::new(),
+            requirements: Vec::new(),
+        }
+    }
+}
+
+impl Instance {
+    /// Fails `serve`, or warns if it is too late for that.
+    pub(super) fn note_problem(&self, problem: String) {
+        if self.lifecycle.has_started() {
+            warning!("{problem}");
+        } else {
+            lock(&self.setup).problems.push(problem);
+        }
+    }
+
+    pub(super) fn note_requirement(
+        &self,
+        requirement: Requirement,
+        place: &'static Location<'static>,
+    ) {
+        if !self.lifecycle.has_started() {
+            // Its check may yet be added.
+            lock(&self.setup).requirements.push((requirement, place));
+        } else if let Some(problem) = self.unmet(requirement, place) {
+            self.note_problem(problem);
+        }
+    }
+
+    fn unmet(&self, requirement: Requirement, place: &Location<'_>) -> Option<String> {
+        requirement(&self.engine)
+            .map(|problem| format!("{}:{}: {problem}", place.file(), place.line()))
+    }
+
+    pub(super) fn configure(&self, change: impl FnOnce(&mut Budget)) {
+        if self.lifecycle.has_started() {
+            return warning!("the shutdown budget can't change once the instance is serving");
+        }
+        let mut setup = lock(&self.setup);
+        change(&mut setup.budget);
+        self.lifecycle
+            .set_budget(self.mode.variables(setup.budget).budget);
+    }
+
+    /// Validates the set-up and turns the instance ready. Later calls do nothing.
+    pub(crate) fn start(&self) -> Result<(), Error> {
+        if self.lifecycle.has_started() {
+            return Ok(());
+        }
+        let setup = lock(&self.setup);
+        // Read again, since `main` may have loaded a `.env` file by now.
+        let variables = self.mode.variables(setup.budget);
+        self.board.disable(&variables.disabled);
+
+        let (mut problems, mut warnings) = (variables.problems, variables.unknown);
+        problems.extend(variables.budget.problem());
+        problems.extend(setup.problems.iter().cloned());
+        problems.extend(
+            setup
+                .requirements
+                .iter()
+                .filter_map(|(requirement, place)| self.unmet(*requirement, place)),
+        );
+        drop(setup);
+        if self.mode == Mode::Private {
+            warnings.extend(
+                self.engine
+                    .skip_waiting()
+                    .iter()
+                    .map(|key| format!("{key} is skipped, since nothing can provide its state")),
+            );
+        }
+        problems.extend(self.engine.missing_state());
+        Error::unless_empty(problems)?;
+
+        self.lifecycle.set_budget(variables.budget);
+        self.lifecycle.start();
+
+        let keys = self.board.keys();
+        for key in variables.disabled {
+            if keys
+                .iter()
+                .any(|known| known.to_lowercase() == key.to_lowercase())
+            {
+                info!(check = key, "{key} is disabled by OPERABILITY_DISABLE");
+            } else {
+                let suggestion = suggestion(&key, keys.iter().map(String::as_str));
+                warnings.push(format!(
+                    "OPERABILITY_DISABLE: no check has the key `{}`{suggestion}",
+                    one_line(&key)
+                ));
+            }
+        }
+        for text in warnings {
+            warning!("{text}");
+        }
+        let running = self.engine.running();
+        info!(
+            "found {}: [{}]",
+            counted(running.len(), "check"),
+            running.join(", ")
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! Where an instance is in its life. It only moves forward.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::work::Work;
+use super::{Budget, Job, Ticket};
+use crate::support::duration::spell;
+use crate::support::events::info;
+use crate::support::sync::lock;
+
+/// What the outside is told.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Starting,
+    Serving,
+    Draining,
+}
+
+impl Phase {
+    pub(crate) const ALL: [Self; 3] = [Self::Starting, Self::Serving, Self::Draining];
+
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Serving => "serving",
+            Self::Draining => "draining",
+        }
+    }
+}
+
+/// The phases, with the steps of the last one told apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    Starting,
+    Serving,
+    /// Unready, and still serving.
+    Draining,
+    /// The delay is over: listeners close and streams end.
+    Closing,
+    /// The drain timeout is over: what is left is dropped.
+    Cutting,
+    Drained,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trigger {
+    Terminate,
+    /// Ctrl-C: somebody is waiting, and no balancer needs time.
+    Interrupt,
+    Code,
+}
+
+pub(super) struct State {
+    pub(super) stage: Stage,
+    withdrawn: Option<String>,
+    /// Whether `serve` or `run` has been called.
+    pub(super) started: bool,
+    pub(super) hurried: bool,
+    /// When a drain began that balancers need time to notice.
+    pub(super) delay_from: Option<Instant>,
+}
+
+/// Told the phase and the reason for a withdrawal, before anything that waits for them wakes.
+pub(crate) type Observer = Box<dyn Fn(Phase, Option<&str>) + Send + Sync>;
+
+pub(crate) struct Lifecycle {
+    pub(super) state: watch::Sender<State>,
+    /// A copy of the stage that a request can read without a lock.
+    stage: AtomicU8,
+    budget: Mutex<Budget>,
+    pub(super) work: Work,
+    observer: Observer,
+}
+
+impl Lifecycle {
+    pub(crate) fn new(budget: Budget, observer: Observer) -> Self {
+        observer(Phase::Starting, None);
+        let state = State {
+            stage: Stage::Starting,
+            withdrawn: None,
+            started: false,
+            hurried: false,
+            delay_from: None,
+        };
+        Self {
+            state: watch::Sender::new(state),
+            stage: AtomicU8::new(Stage::Starting as u8),
+            budget: Mutex::new(budget),
+            work: Work::default(),
+            observer,
+        }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> Option<T> {
+        let mut result = None;
+        self.state.send_modify(|state| {
+            result = Some(change(state));
+            self.stage.store(state.stage as u8, Ordering::Release);
+            (self.observer)(self.phase(), state.withdrawn.as_deref());
+        });
+        result
+    }
+
+    pub(crate) fn advance(&self, stage: Stage) {
+        self.change(|state| state.stage = state.stage.max(stage));
+    }
+
+    #[inline]
+    pub(crate) fn has_reached(&self, stage: Stage) -> bool {
+        self.stage.load(Ordering::Acquire) >= stage as u8
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        match (
+            self.has_reached(Stage::Serving),
+            self.has_reached(Stage::Draining),
+        ) {
+            (false, _) => Phase::Starting,
+            (true, false) => Phase::Serving,
+            (true, true) => Phase::Draining,
+        }
+    }
+
+    /// Also resolves if the instance is gone, since nothing is left to wait for then.
+    pub(super) fn until<F: Fn(&State) -> bool + Send + 'static>(
+        &self,
+        holds: F,
+    ) -> impl Future<Output = ()> + Send + use<F> {
+        let mut state = self.state.subscribe();
+        async move {
+            let _ = state.wait_for(holds).await;
+        }
+    }
+
+    pub(crate) fn reached(&self, stage: Stage) -> impl Future<Output = ()> + Send + use<> {
+        self.until(move |state| state.stage >= stage)
+    }
+
+    pub(crate) fn hurried(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.until(|state| state.hurried)
+    }
+
+    /// Skips the delay and the linger.
+    pub(crate) fn hurry(&self) {
+        self.change(|state| state.hurried = true);
+    }
+
+    pub(crate) fn has_started(&self) -> bool {
+        self.state.borrow().started
+    }
+
+    pub(crate) fn start(&self) {
+        self.change(|state| {
+            state.started = true;
+            state.stage = state.stage.max(Stage::Serving);
+        });
+    }
+
+    /// Says whether that changed anything.
+    pub(crate) fn set_withdrawn(&self, reason: Option<String>) -> bool {
+        self.change(|state| std::mem::replace(&mut state.withdrawn, reason) != state.withdrawn)
+            == Some(true)
+    }
+
+    pub(crate) fn drain(&self, trigger: Trigger) {
+        let before = self.change(|state| {
+            let before = state.stage;
+            state.stage = before.max(Stage::Draining);
+            state.hurried |= trigger == Trigger::Interrupt;
+            if before == Stage::Serving {
+                state.delay_from = Some(Instant::now());
+            }
+            before
+        });
+        let cause = match trigger {
+            Trigger::Terminate => "SIGTERM",
+            Trigger::Interrupt => "Ctrl-C",
+            Trigger::Code => "a request from code",
+        };
+        match before {
+            Some(Stage::Starting) => info!(
+                "draining after {cause}: start-up will finish, and the instance will never be ready"
+            ),
+            Some(Stage::Serving) if trigger == Trigger::Interrupt => {
+                info!("draining after {cause}, with no delay");
+            }
+            Some(Stage::Serving) => {
+                info!(
+                    "draining after {cause}: unready, and still serving for {}",
+                    spell(self.budget().shutdown_delay)
+                );
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        *lock(&self.budget)
+    }
+
+    pub(crate) fn set_budget(&self, budget: Budget) {
+        *lock(&self.budget) = budget;
+    }
+
+    pub(crate) fn track(&self, job: Job) -> Ticket {
+        self.work.start(job)
+    }
+}

@@ -1,0 +1,47 @@
+//! What generated code names. None of it is public API.
+
+use std::sync::Arc;
+pub use std::time::Duration;
+
+#[cfg(feature = "inventory")]
+pub use inventory;
+pub use tokio::runtime::Builder as Runtime;
+#[cfg(feature = "linkme")]
+pub use {crate::health::linked::OPERABILITY_CHECKS, linkme};
+
+pub use crate::entry::{main, with_commit, without_instance};
+pub use crate::health::Kind;
+use crate::health::function::Run;
+pub use crate::health::function::{outcomes, run_on_any_thread};
+pub use crate::health::linked::Linked;
+use crate::health::state::{Arguments, Need};
+use crate::{Check, ProcessLocal};
+
+pub fn linked_check<F: 'static, const N: usize>(
+    kind: Kind,
+    (component, measurement): (&str, &str),
+    place: (&'static str, u32),
+    _function: F,
+    needs: [Need; N],
+    start: for<'a> fn(Arguments<'a>) -> Run<'a>,
+) -> Check {
+    Check::new::<F>(
+        kind,
+        (component.to_owned(), measurement.to_owned()),
+        place,
+        needs.into(),
+        Arc::new(start),
+    )
+}
+
+#[must_use]
+pub fn need<T: 'static>() -> Need {
+    Need::of::<T>()
+}
+
+#[must_use]
+pub fn local_need<T: ProcessLocal + 'static>() -> Need {
+    Need::of::<T>()
+}
+
+pub fn local_field<T: ProcessLocal + ?Sized>() {}

@@ -1,0 +1,153 @@
+//! One connection, from its first request to the end of the drain.
+
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto::UpgradeableConnection;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::task::coop::unconstrained;
+use tokio::time::{Instant, sleep};
+
+use super::accept::Port;
+use super::dispatch::{Dispatch, Seen};
+use super::socket::{self, Control, Socket};
+use crate::lifecycle::{Job, Lifecycle, Stage, Ticket};
+
+/// How long a new connection may take over its first request's head.
+///
+/// It is longer than the 60 s after which common balancers drop a connection that they opened
+/// ahead of need, so they always close first. hyper's `header_read_timeout` is no use here: it also
+/// closes idle keep-alive connections, which causes 502s behind a balancer.
+const FIRST_REQUEST: Duration = Duration::from_secs(75);
+
+/// How long an idle HTTP/1 connection stays open after the listener has closed, so that a request
+/// already on the wire is answered.
+const LINGER: Duration = Duration::from_millis(2500);
+
+type Http<'a, Io, A> = UpgradeableConnection<'a, TokioIo<Socket<Io>>, Dispatch<A>, TokioExecutor>;
+
+#[derive(PartialEq)]
+enum End {
+    Finished,
+    Closing,
+    Cut,
+}
+
+pub(super) async fn serve<Io, A>(io: Io, peer: A, port: Arc<Port<A>>, ticket: Ticket)
+where
+    Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    A: Send + 'static,
+{
+    let (socket, control) = socket::split(io);
+    let seen = Arc::new(Seen::new(port.lifecycle.clone()));
+    let end = {
+        let service = Dispatch::new(port.clone(), peer, seen.clone());
+        let mut http = pin!(
+            port.http
+                .serve_connection_with_upgrades(TokioIo::new(socket), service)
+        );
+        match until_closing(http.as_mut(), &seen).await {
+            // Boxed, since every idle connection would otherwise carry its timers.
+            End::Closing => Box::pin(drain(http, &seen, &control)).await,
+            end => end,
+        }
+    };
+    drop(port);
+
+    if end == End::Cut {
+        ticket.cut();
+    } else if control.is_open() {
+        // hyper is done with the socket and yet it is open, so the application has it.
+        let upgraded = seen.lifecycle.track(Job::Upgraded);
+        drop(ticket);
+        Box::pin(await_upgraded(&control, &seen.lifecycle, upgraded)).await;
+    }
+}
+
+/// This is polled for every request, so it touches the timer and the lifecycle only when it must.
+async fn until_closing<Io, A>(mut http: Pin<&mut Http<'_, Io, A>>, seen: &Seen) -> End
+where
+    Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    // Unconstrained, so that its one poll is sure to register this task.
+    let mut closing = pin!(unconstrained(seen.lifecycle.reached(Stage::Closing)));
+    let mut registered = false;
+    let mut first_request = None;
+    poll_fn(|cx| {
+        if http.as_mut().poll(cx).is_ready() {
+            return Poll::Ready(End::Finished);
+        }
+        if seen.lifecycle.has_reached(Stage::Closing)
+            || (!registered && closing.as_mut().poll(cx).is_ready())
+        {
+            return Poll::Ready(End::Closing);
+        }
+        registered = true;
+        if seen.any_request() {
+            first_request = None;
+            return Poll::Pending;
+        }
+        let timer = first_request.get_or_insert_with(|| Box::pin(sleep(FIRST_REQUEST)));
+        timer.as_mut().poll(cx).map(|()| End::Finished)
+    })
+    .await
+}
+
+/// Every HTTP/1 response now says `Connection: close`, so a connection that is asked anything ends
+/// by itself. One that stays quiet is closed after lingering.
+async fn drain<Io, A>(
+    mut http: Pin<&mut Http<'_, Io, A>>,
+    seen: &Seen,
+    control: &Control<Io>,
+) -> End
+where
+    Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let mut cutting = pin!(seen.lifecycle.reached(Stage::Cutting));
+    let mut hurried = pin!(seen.lifecycle.hurried().fuse());
+    let mut linger = pin!(sleep(LINGER));
+    let (mut traffic, mut in_a_hurry, mut asked_to_close) = (control.traffic(), false, false);
+    poll_fn(|cx| {
+        if http.as_mut().poll(cx).is_ready() {
+            return Poll::Ready(End::Finished);
+        }
+        // A response that began before the drain doesn't say `close`, so its client may reuse the
+        // connection. The linger therefore counts from the last byte.
+        if std::mem::replace(&mut traffic, control.traffic()) != traffic {
+            linger.as_mut().reset(Instant::now() + LINGER);
+        }
+        in_a_hurry |= hurried.as_mut().poll(cx).is_ready();
+        let cut = cutting.as_mut().poll(cx).is_ready();
+        let waited = in_a_hurry || cut || linger.as_mut().poll(cx).is_ready();
+
+        // hyper takes a reused connection with half a head for idle, and would close it.
+        if !asked_to_close && (seen.is_http2() || (waited && !traffic.unanswered)) {
+            asked_to_close = true;
+            http.as_mut().graceful_shutdown();
+            if http.as_mut().poll(cx).is_ready() {
+                return Poll::Ready(End::Finished);
+            }
+        }
+        if cut {
+            Poll::Ready(End::Cut)
+        } else {
+            Poll::Pending
+        }
+    })
+    .await
+}
+
+async fn await_upgraded<Io>(control: &Control<Io>, lifecycle: &Lifecycle, ticket: Ticket) {
+    tokio::select! {
+        () = poll_fn(|cx| control.poll_closed(cx)) => {}
+        () = lifecycle.reached(Stage::Cutting) => {
+            control.close();
+            ticket.cut();
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Durations as people write and read them.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+/// The longest setting. Sums of such durations can be added to an `Instant` without overflow.
+pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub(crate) fn parse(text: &str) -> Result<Duration, &'static str> {
+    let parsed = match text.trim() {
+        "0" => Some(Duration::ZERO),
+        text => text
+            .parse::<SignedDuration>()
+            .ok()
+            .and_then(|signed| signed.try_into().ok()),
+    };
+    match parsed {
+        Some(duration) if duration <= LONGEST => Ok(duration),
+        Some(_) => Err("is longer than a year"),
+        None => Err("is not a duration; write it like 500ms, 5s or 1m30s"),
+    }
+}
+
+/// In the form that [`parse`] reads.
+pub(crate) fn spell(duration: Duration) -> String {
+    let signed = SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX);
+    format!("{signed:#}").replace(' ', "")
+}
+
+/// Whole seconds, rounded up.
+pub(crate) fn seconds_up(duration: Duration) -> u64 {
+    duration
+        .as_secs()
+        .saturating_add((duration.subsec_nanos() > 0).into())
+}

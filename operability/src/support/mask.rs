@@ -1,0 +1,177 @@
+//! Hides passwords in text that is about to be shown or logged.
+//!
+//! A password can hold any character, so its end is often ambiguous. Each rule then hides too much
+//! rather than too little.
+
+use std::ops::Range;
+
+/// The most bytes of a check's output, or of any other text of a user's, that are kept.
+pub(crate) const LIMIT: usize = 1024;
+
+/// How much of a long text is searched. It bounds the work, and is well past the longest password.
+const WINDOW: usize = 16 * 1024;
+const MASK: &str = "***";
+
+const PASSWORD_NAMES: &[&str] = &["password", "passwd", "passphrase", "pwd"];
+const OTHER_NAMES: &[&str] = &[
+    "secret",
+    "token",
+    "apikey",
+    "accesskey",
+    "accountkey",
+    "secretkey",
+    "privatekey",
+    "signature",
+    "credential",
+    "credentials",
+];
+
+/// `text` with its secrets hidden, then cut to [`LIMIT`] bytes.
+pub(crate) fn mask_and_cut(text: &str) -> String {
+    let mut masked = if text.len() > WINDOW {
+        // The window may end inside a URL's password; the `@` closes it.
+        mask(&format!("{}@", &text[..text.floor_char_boundary(WINDOW)]))
+    } else {
+        mask(text)
+    };
+    if masked.len() > LIMIT || text.len() > WINDOW {
+        masked.truncate(masked.floor_char_boundary(LIMIT - '…'.len_utf8()));
+        masked.push('…');
+    }
+    masked
+}
+
+pub(crate) fn mask(text: &str) -> String {
+    let mut secrets = Vec::new();
+    find_in_urls(text, &mut secrets);
+    find_named(text, &mut secrets);
+    secrets.sort_unstable_by_key(|secret| secret.start);
+
+    let mut masked = String::with_capacity(text.len());
+    let mut done = 0;
+    for secret in secrets.into_iter().filter(|secret| !secret.is_empty()) {
+        if secret.start >= done {
+            masked.push_str(&text[done..secret.start]);
+            masked.push_str(MASK);
+        }
+        done = done.max(secret.end);
+    }
+    masked + &text[done..]
+}
+
+/// Whether a setting of this name holds a secret, whatever its case and separators.
+pub(crate) fn names_a_secret(name: &str) -> bool {
+    let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or(name);
+    ends_in(name, PASSWORD_NAMES)
+        || ends_in(name, OTHER_NAMES)
+        || ["pass", "sig"]
+            .iter()
+            .any(|word| last_word.eq_ignore_ascii_case(word))
+}
+
+fn ends_in(name: &str, endings: &[&str]) -> bool {
+    let name = name.replace(['_', '-', '.'], "").to_ascii_lowercase();
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Where the first of `ends` stands at or after `from`, or else the end of the text.
+fn until(text: &str, from: usize, ends: impl Fn(char) -> bool) -> usize {
+    text[from..]
+        .find(ends)
+        .map_or(text.len(), |length| from + length)
+}
+
+/// `scheme://user:password@host`, `scheme://token@host` and `user:password@host`.
+fn find_in_urls(text: &str, secrets: &mut Vec<Range<usize>>) {
+    let mut from = 0;
+    while let Some(colon) = text[from..].find(':').map(|offset| from + offset) {
+        let has_scheme = text[colon..].starts_with("://");
+        let start = if has_scheme { colon + 3 } else { colon + 1 };
+        let word_end = until(text, start, char::is_whitespace);
+        let word = &text[start..word_end];
+        from = word_end;
+
+        if let Some(first) = word.find('@') {
+            // A list of URLs is one word, and each has a password of its own.
+            let own = word[first..]
+                .find("://")
+                .map_or(word, |next| &word[..first + next]);
+            let at = start + own.rfind('@').unwrap_or(first);
+            match text[start..at].find(':') {
+                Some(user) if has_scheme => secrets.push(start + user + 1..at),
+                None if has_scheme && word[..first].contains('/') => {}
+                // An image pinned by digest: `name:tag@sha256:...`.
+                _ if !has_scheme && text[at..].starts_with("@sha256:") => {}
+                _ => secrets.push(start..at),
+            }
+            from = at;
+        } else if has_scheme
+            && !word.starts_with('[')
+            && let Some((user, rest)) = word.split_once(':')
+            && !user.contains('/')
+            && !is_port(rest)
+        {
+            // A password with a space in it, or a URL that was cut short.
+            let line = &text[word_end..until(text, word_end, |c| c == '\n')];
+            from = line.rfind('@').map_or(word_end, |at| word_end + at);
+            secrets.push(start + user.len() + 1..from);
+        }
+    }
+}
+
+fn is_port(text: &str) -> bool {
+    let digits = until(text, 0, |c| !c.is_ascii_digit());
+    (1..=5).contains(&digits) && !text[digits..].starts_with(char::is_alphanumeric)
+}
+
+/// `password=...`, `"password": "..."`, `password: Some("...")` and `Bearer ...`.
+fn find_named(text: &str, secrets: &mut Vec<Range<usize>>) {
+    for (start, bearer) in text.match_indices("Bearer ") {
+        let start = start + bearer.len();
+        secrets.push(start..until(text, start, char::is_whitespace));
+    }
+    for (at, separator) in text.match_indices(['=', ':']) {
+        let before = text[..at].trim_end_matches([' ', '"', '\'', '\\']);
+        let ahead_of_name =
+            before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        let name = &before[ahead_of_name.len()..];
+        if !names_a_secret(name) {
+            continue;
+        }
+        let value = text[at + 1..].trim_start_matches(' ');
+        let value = value.strip_prefix("Some(").unwrap_or(value);
+        let start = text.len() - value.len();
+        if let Some(inside) = quoted(value) {
+            secrets.push(start + inside.start..start + inside.end);
+        } else if separator == "=" || ends_in(name, PASSWORD_NAMES) {
+            // What comes before the name tells which kind of connection string this is.
+            let end = match ahead_of_name.trim_end_matches(' ').chars().next_back() {
+                Some(';') => until(text, start, |c| c == ';' || c == '\n'),
+                Some('?' | '&') => until(text, start, |c| c == '&' || c.is_whitespace()),
+                _ => until(text, start, char::is_whitespace),
+            };
+            secrets.push(start..end);
+        }
+    }
+}
+
+/// The inside of the quoted value that `text` starts with. An open quote runs to the end.
+fn quoted(text: &str) -> Option<Range<usize>> {
+    let quotes = [("\\\"", "\\\""), ("\"", "\""), ("'", "'"), ("{", "}")];
+    let (open, close) = quotes
+        .into_iter()
+        .find(|(open, _)| text.starts_with(open))?;
+    let mut at = open.len();
+    while let Some(character) = text[at..].chars().next() {
+        at += match text[at..].strip_prefix(close) {
+            // SQL and ODBC escape a quote by doubling it.
+            Some(after) if after.starts_with(close) => 2 * close.len(),
+            Some(_) => break,
+            None if character == '\\' => {
+                1 + text[at + 1..].chars().next().map_or(0, char::len_utf8)
+            }
+            None => character.len_utf8(),
+        };
+    }
+    Some(open.len()..at)
+}

@@ -1,0 +1,7 @@
+//! What every other module may use.
+
+pub(crate) mod duration;
+pub(crate) mod events;
+pub(crate) mod mask;
+pub(crate) mod sync;
+pub(crate) mod text;

@@ -1,0 +1,46 @@
+//! Small helpers for messages.
+
+use std::any::Any;
+
+/// `text` with line breaks and other control characters spelled out, so that it can't forge a log
+/// line or drive a terminal.
+pub(crate) fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        // Line separators, and the overrides that reorder what a reader sees.
+        let layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || layout {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}
+
+pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> String {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    match text.or_else(|| payload.downcast_ref::<&str>().copied()) {
+        Some(text) => format!("panicked: {text}"),
+        None => "panicked".to_owned(),
+    }
+}
+
+/// "; did you mean `choice`?" if `word` looks like a typo of one, else nothing.
+pub(crate) fn suggestion<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let distance =
+        |choice: &str| strsim::damerau_levenshtein(&word.to_lowercase(), &choice.to_lowercase());
+    match choices
+        .into_iter()
+        .map(|choice| (distance(choice), choice))
+        .min()
+    {
+        Some((0..=3, choice)) => format!("; did you mean `{choice}`?"),
+        _ => String::new(),
+    }
+}
+
+/// "1 check", "2 checks".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
