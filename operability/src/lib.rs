@@ -2,6 +2,9 @@
 
 #![warn(missing_docs)]
 
+pub mod bridge;
+pub mod checks;
+mod cli;
 mod endpoints;
 mod entry;
 mod error;

@@ -6,6 +6,7 @@ mod guard;
 mod health;
 mod index;
 mod info;
+mod metrics;
 mod negotiate;
 mod pages;
 mod reply;
@@ -29,6 +30,7 @@ use catalog::Endpoint;
 use document::Document;
 pub use guard::Guard;
 use health::Health;
+use metrics::Scrapes;
 use reply::Reply;
 pub(crate) use reply::{Answer, starting};
 pub use request_metrics::RequestMetrics;
@@ -47,7 +49,7 @@ const ALIASES: [(&str, View); 2] = [("/healthz", View::Live), ("/readyz", View::
 pub(crate) struct Endpoints {
     health: Health,
     info: Arc<Info>,
-    metrics: Arc<Metrics>,
+    scrapes: Scrapes,
     guard: RwLock<Option<Guard>>,
     aliases: AtomicBool,
 }
@@ -55,9 +57,9 @@ pub(crate) struct Endpoints {
 impl Endpoints {
     pub(crate) fn new(board: Arc<Board>, info: Arc<Info>, metrics: Arc<Metrics>) -> Self {
         Self {
-            health: Health::new(board, info.clone()),
+            health: Health::new(board.clone(), info.clone()),
+            scrapes: Scrapes::new(board, info.clone(), metrics),
             info,
-            metrics,
             guard: RwLock::default(),
             aliases: AtomicBool::new(false),
         }
@@ -123,7 +125,7 @@ impl Endpoints {
                 StatusCode::OK,
                 info::Resource(self.info.attributes()).render(offer.format, Some(&self.info)),
             ),
-            Endpoint::Metrics => (StatusCode::NOT_IMPLEMENTED, Bytes::new()),
+            Endpoint::Metrics => return self.scrapes.answer(&head, offer),
         };
         Reply::negotiated(status, offer, body)
             .to(&head.method)

@@ -125,7 +125,9 @@ impl Board {
             slots.probed.insert(key);
         }
         // The others of its key now show a `componentId`.
-        View::ALL.into_iter().for_each(|view| self.touch(view));
+        for view in View::ALL {
+            self.touch(view);
+        }
         Reporter {
             board: self.clone(),
             index,

@@ -2,6 +2,8 @@
 
 mod builder;
 mod built_in;
+#[cfg(feature = "grpc")]
+mod grpc;
 mod start;
 mod supervise;
 

@@ -1,0 +1,1 @@
+//! Joins an instance to other telemetry libraries.

@@ -1,0 +1,1 @@
+//! The `operability` commands of a binary.

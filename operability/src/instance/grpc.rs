@@ -1,0 +1,1 @@
+//! Turns on `grpc.health.v1`.
