@@ -106,7 +106,8 @@ impl Check {
         measurement: impl Into<String>,
         function: F,
     ) -> Self {
-        Self::local(
+        const { refuse_captures::<F>() };
+        Self::plain(
             Kind::Liveness,
             component.into(),
             measurement.into(),
@@ -123,7 +124,8 @@ impl Check {
         measurement: impl Into<String>,
         function: F,
     ) -> Self {
-        Self::local(
+        const { refuse_captures::<F>() };
+        Self::plain(
             Kind::Lifecycle,
             component.into(),
             measurement.into(),
@@ -159,22 +161,6 @@ impl Check {
             measurement.into(),
             function,
         )
-    }
-
-    #[track_caller]
-    fn local<P, F: LocalCheckFn<P>>(
-        kind: Kind,
-        component: String,
-        measurement: String,
-        function: F,
-    ) -> Self {
-        const {
-            assert!(
-                size_of::<F>() == 0,
-                "a liveness or lifecycle check can't be a capturing closure or a function pointer, which could hold a dependency; take state as a `&T` parameter"
-            );
-        }
-        Self::plain(kind, component, measurement, function)
     }
 
     #[track_caller]
@@ -325,6 +311,15 @@ impl Debug for Check {
             .field("kind", &self.about.kind)
             .finish_non_exhaustive()
     }
+}
+
+/// Fails the build, and rustc shows the call of the function whose `const` block this is in.
+/// With `assert!` the error would quote std's source instead.
+#[track_caller]
+const fn refuse_captures<F>() {
+    0_usize.checked_sub(size_of::<F>()).expect(
+        "a liveness or lifecycle check can't be a capturing closure or a function pointer, which could hold a dependency; take state as a `&T` parameter",
+    );
 }
 
 pub(crate) fn key_part_problem(part: &str) -> Option<&'static str> {
