@@ -11,12 +11,14 @@ use crate::{Builder, Operability};
 /// How long blocking tasks get to finish once `main` has returned.
 const BLOCKING_TASKS: Duration = Duration::from_secs(1);
 
-/// Runs the user's `main` on a new runtime, with the instance of the process.
+/// Answers an `operability` command, or else runs the user's `main` on a new runtime, with the
+/// instance of the process.
 pub fn main<F: Future>(
     builder: Builder,
     runtime: &mut runtime::Builder,
     main: impl FnOnce(Operability) -> F,
 ) -> F::Output {
+    let builder = builder.answer_commands();
     let runtime = runtime
         .enable_all()
         .build()

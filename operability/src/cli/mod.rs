@@ -1,1 +1,109 @@
 //! The `operability` commands of a binary.
+
+mod arguments;
+mod checks;
+mod probe;
+mod wiring;
+
+use std::io::{self, Write};
+use std::process::exit;
+
+use crate::health::{About, Check};
+use crate::lifecycle::Variables;
+use crate::support::events::stderr;
+use crate::{Builder, Error};
+use arguments::Command;
+
+impl Builder {
+    /// If the program's first argument is `operability`, answers that command and exits the
+    /// process. Any other arguments are left alone.
+    ///
+    /// | command | does |
+    /// |---|---|
+    /// | `app operability probe live --port 8080` | asks the running service, and exits 0 or 1 |
+    /// | `app operability checks` | lists this builder's checks |
+    /// | `app operability wiring kubernetes --port 8080` | prints a platform's settings |
+    ///
+    /// [`#[operability::main]`](macro@crate::main) does this by itself. In plain Rust, call it once
+    /// the builder has its checks and durations, and before `main` does anything else: a probe
+    /// runs the program anew every few seconds. It needs no runtime.
+    ///
+    /// ```no_run
+    /// use operability::Operability;
+    ///
+    /// fn main() -> anyhow::Result<()> {
+    ///     let builder = Operability::builder().linked_checks().answer_commands();
+    ///     tokio::runtime::Runtime::new()?.block_on(async {
+    ///         let ops = builder.handle_signals().build()?;
+    ///         let server = ops.bind("0.0.0.0:8080").await?;
+    ///         Ok(server.serve(axum::Router::new()).await?)
+    ///     })
+    /// }
+    /// ```
+    pub fn answer_commands(self) -> Self {
+        let mut arguments = std::env::args_os().skip(1);
+        if arguments.next().is_none_or(|first| first != "operability") {
+            return self;
+        }
+        let passed = arguments::parse(arguments)
+            .and_then(|command| run(command, &self))
+            .unwrap_or_else(|error| {
+                stderr(error);
+                false
+            });
+        // Docker reserves 2, so a mistake in the arguments is a 1 as well.
+        exit((!passed).into())
+    }
+}
+
+fn run(command: Command, builder: &Builder) -> Result<bool, Error> {
+    let text = match command {
+        Command::Help => include_str!("help.txt").to_owned(),
+        Command::Probe(probe) => {
+            let verdict = probe.ask()?;
+            // A closed stdout must not turn a healthy service unhealthy.
+            let _ = print(&verdict.report);
+            return Ok(verdict.passes);
+        }
+        Command::Checks => checks::list(&Binary::of(builder)?),
+        Command::Wiring(wiring) => wiring.render(&Binary::of(builder)?)?,
+    };
+    match print(&text) {
+        // Whoever pipes it into `head` has seen all that they want.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("can't write the output: {error}")))
+        }
+        _ => Ok(true),
+    }
+}
+
+/// Unlike `print!`, it doesn't panic.
+fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
+}
+
+/// What is known of a service before its `main` runs.
+struct Binary<'a> {
+    builder: &'a Builder,
+    variables: Variables,
+}
+
+impl<'a> Binary<'a> {
+    /// It refuses what start-up would refuse.
+    fn of(builder: &'a Builder) -> Result<Self, Error> {
+        let mut variables = Variables::read(builder.budget);
+        variables.unknown.iter().for_each(stderr);
+        let mut problems = std::mem::take(&mut variables.problems);
+        problems.extend(builder.checks.iter().flat_map(Check::problems));
+        Error::unless_empty(problems)?;
+        Ok(Self { builder, variables })
+    }
+
+    fn is_disabled(&self, check: &About) -> bool {
+        let key = check.key().to_lowercase();
+        let mut disabled = self.variables.disabled.iter();
+        disabled.any(|disabled| disabled.to_lowercase() == key)
+    }
+}

@@ -2,6 +2,8 @@
 
 mod catalog;
 mod document;
+#[cfg(feature = "grpc")]
+mod grpc;
 mod guard;
 mod health;
 mod index;
@@ -42,6 +44,9 @@ pub(crate) enum Route {
     Prefixed(Endpoint),
     /// `/healthz` or `/readyz`.
     Alias(View),
+    /// A method of `grpc.health.v1.Health`.
+    #[cfg(feature = "grpc")]
+    Grpc,
 }
 
 const ALIASES: [(&str, View); 2] = [("/healthz", View::Live), ("/readyz", View::Ready)];
@@ -51,7 +56,11 @@ pub(crate) struct Endpoints {
     info: Arc<Info>,
     scrapes: Scrapes,
     guard: RwLock<Option<Guard>>,
+    /// Whether any path outside `/-` is ours. It is all that the application's requests read.
+    unprefixed: AtomicBool,
     aliases: AtomicBool,
+    #[cfg(feature = "grpc")]
+    grpc: std::sync::OnceLock<grpc::Grpc>,
 }
 
 impl Endpoints {
@@ -61,7 +70,10 @@ impl Endpoints {
             scrapes: Scrapes::new(board, info.clone(), metrics),
             info,
             guard: RwLock::default(),
+            unprefixed: AtomicBool::new(false),
             aliases: AtomicBool::new(false),
+            #[cfg(feature = "grpc")]
+            grpc: std::sync::OnceLock::new(),
         }
     }
 
@@ -71,6 +83,14 @@ impl Endpoints {
 
     pub(crate) fn enable_healthz(&self) {
         self.aliases.store(true, Relaxed);
+        self.unprefixed.store(true, Relaxed);
+    }
+
+    #[cfg(feature = "grpc")]
+    pub(crate) fn enable_grpc(&self, lifecycle: Arc<crate::lifecycle::Lifecycle>) {
+        let board = self.health.board.clone();
+        self.grpc.get_or_init(|| grpc::Grpc { board, lifecycle });
+        self.unprefixed.store(true, Relaxed);
     }
 
     /// Only exact spellings match, so that no encoded or doubled slash gets round an ingress rule.
@@ -79,25 +99,32 @@ impl Endpoints {
         if path.starts_with("/-") {
             return Endpoint::at(path).map(Route::Prefixed);
         }
-        let aliases = if self.aliases.load(Relaxed) {
-            &ALIASES[..]
-        } else {
-            &[]
-        };
-        aliases
-            .iter()
-            .find(|(alias, _)| *alias == path)
-            .map(|(_, view)| Route::Alias(*view))
+        if self.unprefixed.load(Relaxed) {
+            return self.unprefixed_route(path);
+        }
+        None
+    }
+
+    fn unprefixed_route(&self, path: &str) -> Option<Route> {
+        #[cfg(feature = "grpc")]
+        if grpc::PATHS.contains(&path) {
+            return self.grpc.get().map(|_| Route::Grpc);
+        }
+        let (_, view) = ALIASES.iter().find(|(alias, _)| *alias == path)?;
+        self.aliases.load(Relaxed).then_some(Route::Alias(*view))
     }
 
     pub(crate) fn answer<B>(&self, route: Route, request: Request<B>) -> Answer
     where
         B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
-        let (head, _) = request.into_parts();
+        #[cfg_attr(not(feature = "grpc"), expect(unused_variables))]
+        let (head, body) = request.into_parts();
         let (endpoint, refusal) = match route {
             Route::Prefixed(endpoint) => (endpoint, self.refusal(&head)),
             Route::Alias(view) => (Endpoint::Health(view), None),
+            #[cfg(feature = "grpc")]
+            Route::Grpc => return grpc::answer(self.grpc.get(), head, axum::body::Body::new(body)),
         };
         let open_to_all = matches!(
             endpoint,
@@ -152,6 +179,8 @@ where
         .into_iter()
         .chain(["/-"])
         .chain(ALIASES.map(|(alias, _)| alias));
+    #[cfg(feature = "grpc")]
+    let paths = paths.chain(grpc::PATHS);
     let routes: Vec<_> = paths
         .filter_map(|path| Some((path, endpoints.route(path)?)))
         .collect();

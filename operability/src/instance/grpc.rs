@@ -1,1 +1,20 @@
 //! Turns on `grpc.health.v1`.
+
+use super::Operability;
+
+impl Operability {
+    /// Also answers `Check` and `Watch` of `grpc.health.v1.Health`, on the port that serves
+    /// traffic. It needs the `grpc` feature, which alone changes nothing.
+    ///
+    /// | service name | `SERVING` while this is 200 |
+    /// |---|---|
+    /// | empty, or `readiness` | `/-/ready` |
+    /// | `liveness` | `/-/live` |
+    ///
+    /// Any other name is unknown. A `Watch` gets each change, and ends on
+    /// [`closing`](Self::closing). Both show the status only, so a [`guard`](Self::guard) doesn't
+    /// apply. Call this before [`router`](Self::router).
+    pub fn enable_grpc_health(&self) {
+        self.0.endpoints.enable_grpc(self.0.lifecycle.clone());
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads the arguments that follow `operability`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::num::NonZeroU16;
+
+use lexopt::{Arg, Parser, ValueExt};
+
+use super::probe::{self, Probe};
+use super::wiring::{Platform, Wiring};
+use crate::Error;
+use crate::support::duration;
+use crate::support::text::{one_line, suggestion};
+
+pub(super) enum Command {
+    Help,
+    Probe(Probe),
+    Checks,
+    Wiring(Wiring),
+}
+
+type Read = fn(&mut Given) -> Result<Command, String>;
+
+pub(super) fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Command, Error> {
+    command(arguments).map_err(|problem| {
+        let problem = one_line(&problem);
+        Error::new(format!("{problem}\nFor usage, add `--help`."))
+    })
+}
+
+fn command(arguments: impl Iterator<Item = OsString>) -> Result<Command, String> {
+    let commands: [(&str, Read); 3] = [
+        ("probe", probe),
+        ("checks", |_| Ok(Command::Checks)),
+        ("wiring", wiring),
+    ];
+    let Some(mut given) = Given::read(arguments).map_err(|error| error.to_string())? else {
+        return Ok(Command::Help);
+    };
+    let (name, read) = given.choice("command", &commands)?;
+    let command = read(&mut given)?;
+    match (given.words.pop(), given.options.keys().next()) {
+        (Some(word), _) => Err(format!("`{name}` doesn't take `{word}`")),
+        (_, Some(option)) => Err(format!("`{name}` doesn't take `--{option}`")),
+        (None, None) => Ok(command),
+    }
+}
+
+fn probe(given: &mut Given) -> Result<Command, String> {
+    let (endpoint, ()) = given.choice("endpoint", &[("live", ()), ("ready", ())])?;
+    let host = given.option("host", |text| {
+        let address = text.trim().trim_matches(['[', ']']);
+        address.parse().or(Err("is not an IP address"))
+    })?;
+    let timeout = given.option("timeout", |text| match duration::parse(text)? {
+        timeout if timeout.is_zero() => Err("leaves no time to answer"),
+        timeout => Ok(timeout),
+    })?;
+    Ok(Command::Probe(Probe {
+        endpoint,
+        host,
+        port: given.port()?,
+        timeout: timeout.unwrap_or(probe::TIMEOUT),
+    }))
+}
+
+fn wiring(given: &mut Given) -> Result<Command, String> {
+    let text = |text: &str| match text.trim() {
+        "" => Err("is empty"),
+        _ => Ok(text.to_owned()),
+    };
+    Ok(Command::Wiring(Wiring {
+        platform: given.choice("platform", &Platform::ALL)?.1,
+        port: given.port()?,
+        program: given.option("program", text)?,
+        image: given.option("image", text)?,
+    }))
+}
+
+/// The arguments that no command has taken yet.
+#[derive(Default)]
+struct Given {
+    words: Vec<String>,
+    options: BTreeMap<String, String>,
+}
+
+impl Given {
+    /// `None` if they ask for help.
+    fn read(arguments: impl Iterator<Item = OsString>) -> Result<Option<Self>, lexopt::Error> {
+        let (mut parser, mut given) = (Parser::from_args(arguments), Self::default());
+        while let Some(argument) = parser.next()? {
+            match argument {
+                Arg::Short('h') | Arg::Long("help") => return Ok(None),
+                Arg::Value(word) if word == "help" && given.words.is_empty() => return Ok(None),
+                Arg::Value(word) => given.words.push(word.string()?),
+                Arg::Long(name @ ("port" | "host" | "timeout" | "program" | "image")) => {
+                    let name = name.to_owned();
+                    if given.options.contains_key(&name) {
+                        return Err(format!("`--{name}` is given twice").into());
+                    }
+                    given.options.insert(name, parser.value()?.string()?);
+                }
+                other => return Err(other.unexpected()),
+            }
+        }
+        Ok(Some(given))
+    }
+
+    /// Takes the next word.
+    fn choice<T: Copy>(
+        &mut self,
+        what: &str,
+        choices: &[(&'static str, T)],
+    ) -> Result<(&'static str, T), String> {
+        let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();
+        let listed = names.join(", ");
+        if self.words.is_empty() {
+            return Err(format!("name the {what}: {listed}"));
+        }
+        let word = self.words.remove(0);
+        let mut choices = choices.iter().copied();
+        choices
+            .find(|(name, _)| word.trim().eq_ignore_ascii_case(name))
+            .ok_or_else(|| {
+                let suggestion = suggestion(&word, names);
+                format!("unknown {what} `{word}` (choose from {listed}){suggestion}")
+            })
+    }
+
+    fn option<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&str) -> Result<T, &'static str>,
+    ) -> Result<Option<T>, String> {
+        let read = |text: String| read(&text).map_err(|why| format!("--{name}: {text:?} {why}"));
+        self.options.remove(name).map(read).transpose()
+    }
+
+    /// There is no default, since a guess could find some other service healthy.
+    fn port(&mut self) -> Result<u16, String> {
+        let port = self.option("port", |text| {
+            text.trim().parse().or(Err("is not a port from 1 to 65535"))
+        })?;
+        port.map(NonZeroU16::get)
+            .ok_or_else(|| "give the port that the service listens on, like `--port 8080`".into())
+    }
+}

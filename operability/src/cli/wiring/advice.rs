@@ -1,0 +1,53 @@
+//! What holds on every platform, and can't be put as a setting.
+
+use std::time::Duration;
+
+use super::{Plan, READINESS};
+use crate::lifecycle::Budget;
+use crate::support::duration::spell;
+
+/// What a suggested delay allows for a poll that is slow, or that just missed the drain's start.
+const MARGIN: Duration = Duration::from_secs(5);
+
+pub(super) const ACCESS: &str =
+    "/-/ is unauthenticated unless the service sets a guard: block /- and /-/* at the ingress.";
+
+pub(super) fn shutdown(plan: &Plan) -> String {
+    let budget = plan.budget;
+    let [delay, drain, needed] =
+        [budget.shutdown_delay, budget.drain_timeout, budget.needed()].map(spell);
+    format!(
+        "A shutdown takes up to {needed} of the {}s grace period: {delay} of delay, {drain} of drain, and headroom.",
+        plan.grace
+    )
+}
+
+pub(super) fn polling(plan: &Plan) -> String {
+    let (period, failures, notice) = (READINESS.period, READINESS.failures, READINESS.patience());
+    let rule = format!(
+        "Behind a balancer that learns of a drain only by polling /-/ready, the delay must exceed\n\
+         its interval x failures: {notice}s at {period}s x {failures}, and 60s at an ALB's default of 30s x 2."
+    );
+    let (delay, notice) = (plan.budget.shutdown_delay, Duration::from_secs(notice));
+    if delay > notice {
+        return format!(
+            "{rule}\nThe delay of {} is enough for {period}s x {failures}.",
+            spell(delay)
+        );
+    }
+    let enough = Budget {
+        shutdown_delay: notice + MARGIN,
+        ..plan.budget
+    };
+    let grace = enough.needed().max(enough.grace_period);
+    let [delay, longer, grace] = [delay, enough.shutdown_delay, grace].map(spell);
+    format!(
+        "{rule}\nThe delay of {delay} is too short for that. For {period}s x {failures}, run this again with\n\
+         OPERABILITY_SHUTDOWN_DELAY={longer} OPERABILITY_GRACE_PERIOD={grace}"
+    )
+}
+
+/// For a platform that leaves balancing to something else.
+pub(super) fn all(plan: &Plan) -> String {
+    [ACCESS, &shutdown(plan), &polling(plan)].join("\n")
+}

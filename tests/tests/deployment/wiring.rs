@@ -1,0 +1,211 @@
+//! What `wiring` prints for the platforms that can't be run here, and what their schemas make of it.
+
+use operability_tests::http::get;
+use operability_tests::process::Process;
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::kit::{AWKWARD_KEY, FIXTURE, Ran, command, fixture, run};
+
+type Variables<'a> = &'a [(&'a str, &'a str)];
+
+async fn wiring(platform: &str, variables: Variables<'_>) -> Ran {
+    let mut wiring = command(&format!("wiring {platform} --port 9090"));
+    run(wiring.envs(variables.iter().copied())).await
+}
+
+/// The pod's spec.
+async fn pod(variables: Variables<'_>) -> Value {
+    let deployment: Value =
+        serde_saphyr::from_str(&wiring("kubernetes", variables).await.ok()).unwrap();
+    deployment["spec"]["template"]["spec"].clone()
+}
+
+async fn ecs(variables: Variables<'_>) -> Value {
+    serde_json::from_str(&wiring("ecs", variables).await.ok()).unwrap()
+}
+
+#[tokio::test]
+async fn kubernetes_gets_three_probes_and_the_grace_period() {
+    let pod = pod(&[]).await;
+    assert_eq!(pod["terminationGracePeriodSeconds"], 45);
+    let container = &pod["containers"][0];
+    assert_eq!(container["image"], "operability-tests");
+    for (probe, path, period, timeout, failures) in [
+        ("livenessProbe", "/-/live", 10, 8, 3),
+        ("readinessProbe", "/-/ready", 5, 4, 2),
+        ("startupProbe", "/-/live", 5, 4, 36),
+    ] {
+        let expected = json!({
+            "httpGet": { "path": path, "port": 9090 },
+            "periodSeconds": period, "timeoutSeconds": timeout, "failureThreshold": failures,
+        });
+        assert_eq!(container[probe], expected);
+    }
+}
+
+#[tokio::test]
+async fn the_startup_probe_asks_ready_only_if_no_check_can_hold_it() {
+    let both = format!("leader:elected,{AWKWARD_KEY}");
+    for (disabled, path) in [
+        ("leader:elected", "/-/live"),
+        (AWKWARD_KEY, "/-/live"),
+        (&both, "/-/ready"),
+    ] {
+        let pod = pod(&[("OPERABILITY_DISABLE", disabled)]).await;
+        assert_eq!(
+            pod["containers"][0]["startupProbe"]["httpGet"]["path"],
+            path
+        );
+    }
+}
+
+/// Starts the fixture with the variables that a kubelet would work out from the manifest.
+#[tokio::test]
+async fn the_printed_variables_name_the_pod_and_carry_users_text() {
+    let pod = pod(&[("OPERABILITY_DISABLE", AWKWARD_KEY)]).await;
+    let mut variables = vec![("HOME", "expanded".to_owned())];
+    for variable in pod["containers"][0]["env"].as_array().unwrap() {
+        let expand = |text: &str| {
+            variables
+                .iter()
+                .fold(text.to_owned(), |text, (name, value)| {
+                    text.replace(&format!("$({name})"), value)
+                })
+        };
+        let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
+            Some("metadata.name") => "orders-7d9f".to_owned(),
+            Some("metadata.namespace") => "shop".to_owned(),
+            _ => {
+                let parts = variable["value"].as_str().unwrap().split("$$");
+                parts.map(expand).collect::<Vec<_>>().join("$")
+            }
+        };
+        variables.push((variable["name"].as_str().unwrap(), value));
+    }
+
+    let process = Process::spawn(
+        fixture(["serve", "127.0.0.1:0"])
+            .envs(variables)
+            .as_std_mut(),
+    );
+    let address = process.address().await;
+    let expected = json!({ "pod": { "name": "orders-7d9f" }, "namespace": { "name": "shop" } });
+    assert_eq!(get(address, "/-/info").await.json()["k8s"], expected);
+    let status = get(address, "/-/status").await;
+    assert!(status.entry(AWKWARD_KEY).is_null() && status.entry("leader:elected").is_object());
+}
+
+#[tokio::test]
+async fn variables_change_the_settings_and_are_printed_with_them() {
+    let variables = [
+        ("OPERABILITY_GRACE_PERIOD", " 1m 500ms "),
+        ("OPERABILITY_DRAIN_TIMEOUT", ""),
+        ("OPERABILITY_TOKEN", "not ours to print"),
+    ];
+    let printed = json!({ "name": "OPERABILITY_GRACE_PERIOD", "value": "1m500ms" });
+    let pod = pod(&variables).await;
+    assert_eq!(pod["terminationGracePeriodSeconds"], 61);
+    assert_eq!(
+        pod["containers"][0]["env"].as_array().unwrap()[3..],
+        [printed.clone()]
+    );
+    let container = &ecs(&variables).await["containerDefinition"];
+    assert_eq!(container["stopTimeout"], 61);
+    assert_eq!(container["environment"], json!([printed]));
+}
+
+#[tokio::test]
+async fn what_start_up_would_refuse_is_refused() {
+    for platform in ["kubernetes", "ecs", "docker", "compose"] {
+        let ran = wiring(platform, &[("OPERABILITY_GRACE_PERIOD", "10s")]).await;
+        ran.refused("shutdown needs 30s");
+        let ran = wiring(platform, &[("OPERABILITY_SHUTDOWN_DELAY", "soon")]).await;
+        ran.refused("OPERABILITY_SHUTDOWN_DELAY: \"soon\"");
+    }
+}
+
+#[tokio::test]
+async fn every_platform_is_told_of_the_ingress_and_of_polling() {
+    for platform in ["kubernetes", "ecs", "docker", "compose"] {
+        for (delay, verdict) in [
+            (
+                "10s",
+                "OPERABILITY_SHUTDOWN_DELAY=15s OPERABILITY_GRACE_PERIOD=45s",
+            ),
+            ("11s", "The delay of 11s is enough for 5s x 2."),
+        ] {
+            let ran = wiring(platform, &[("OPERABILITY_SHUTDOWN_DELAY", delay)]).await;
+            let text = ran.stdout + &ran.stderr;
+            for advice in ["block /- and /-/*", "10s at 5s x 2", verdict] {
+                assert!(text.contains(advice), "no {advice:?} in {text}");
+            }
+        }
+    }
+    let advice = wiring("docker", &[("OPERABILITY_DRAIN_TIMEOUT", "39s")])
+        .await
+        .ok();
+    assert!(advice.contains("OPERABILITY_GRACE_PERIOD=59s"), "{advice}");
+}
+
+#[tokio::test]
+async fn ecs_and_its_balancer_both_ask_live() {
+    let settings = ecs(&[]).await;
+    let program = std::fs::canonicalize(FIXTURE).unwrap();
+    let expected = json!({
+        "command": ["CMD", program, "operability", "probe", "live", "--port", "9090"],
+        "interval": 10, "timeout": 8, "retries": 3, "startPeriod": 180,
+    });
+    assert_eq!(settings["containerDefinition"]["healthCheck"], expected);
+    assert_eq!(settings["containerDefinition"]["stopTimeout"], 45);
+    assert_eq!(settings["service"]["healthCheckGracePeriodSeconds"], 180);
+    assert_eq!(settings["targetGroup"]["HealthCheckPath"], "/-/live");
+}
+
+#[tokio::test]
+async fn ecs_refuses_a_grace_period_that_it_cannot_honour() {
+    let longest = ecs(&[("OPERABILITY_GRACE_PERIOD", "2m")]).await;
+    assert_eq!(longest["containerDefinition"]["stopTimeout"], 120);
+    let ran = wiring("ecs", &[("OPERABILITY_GRACE_PERIOD", "2m1ms")]).await;
+    ran.refused("at most 120s");
+}
+
+/// Runs `judge` on a file that holds `text`.
+async fn judge(judge: &[&str], text: &str) -> Ran {
+    let file = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    std::fs::write(&file, text).unwrap();
+    run(Command::new(judge[0]).args(&judge[1..]).arg(file.path())).await
+}
+
+#[tokio::test]
+#[ignore = "needs kubernetes-validate"]
+async fn kubernetes_validate_accepts_the_deployment_in_strict_mode() {
+    let strict = ["kubernetes-validate", "--strict"];
+    let mut wiring = command("wiring kubernetes --port 80 --image");
+    // The awkward key goes into a comment, and an image's name that YAML would misread into a value.
+    wiring
+        .arg("no")
+        .env("OPERABILITY_DISABLE", "leader:elected,a\n- b:c");
+    let manifest = run(&mut wiring).await.ok();
+    let verdict = judge(&strict, &manifest).await.ok();
+    assert!(verdict.contains("Validated"), "{verdict}");
+
+    let misspelled = judge(&strict, &manifest.replace("periodSeconds", "period")).await;
+    assert_eq!(misspelled.code, Some(1), "{misspelled:?}");
+}
+
+#[tokio::test]
+#[ignore = "needs python3 with botocore"]
+async fn botocore_accepts_the_ecs_and_balancer_settings() {
+    let botocore = ["python3", "-c", include_str!("validate_ecs.py")];
+    let settings = wiring("ecs", &[("OPERABILITY_DISABLE", AWKWARD_KEY)])
+        .await
+        .ok();
+    assert_eq!(
+        judge(&botocore, &settings).await.ok(),
+        "5 calls are valid\n"
+    );
+
+    let misspelled = judge(&botocore, &settings.replace("startPeriod", "start")).await;
+    misspelled.refused("Unknown parameter");
+}
