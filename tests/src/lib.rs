@@ -8,6 +8,8 @@
 
 pub mod http;
 pub mod logs;
+pub mod pki;
 pub mod process;
+pub mod servers;
 pub mod service;
 pub mod wait;

@@ -1,1 +1,52 @@
-//! Ready-made checks.
+//! Ready-made bodies for checks.
+//!
+//! Each is an `async fn` that returns an [`Outcome`](crate::Outcome) with a reading. Call it from a
+//! check of the kind that it is listed under.
+//!
+//! | kind | function | looks at |
+//! |---|---|---|
+//! | pressure | [`memory`] | memory in use, against the container's limit |
+//! | | [`cpu`], [`cpu_throttling`] | processor time, against the container's quota |
+//! | | [`descriptors`] | open files and sockets, against their limit |
+//! | | [`disk`] | space in use on a file system |
+//! | | [`saturation`], `sqlx_0_9::saturation` | how full a pool or a queue is |
+//! | liveness | [`leaked_memory`] | the process's own memory, against a ceiling |
+//! | | [`lock`] | a lock that can't be taken |
+//! | dependency | [`tcp`], [`dns`] | a port, a name |
+//! | | `reqwest_0_13::connectivity` | an HTTP or HTTPS request (feature `reqwest-0_13`) |
+//! | | `certificate_expiry` | a TLS server's certificate (feature `certificate-expiry`) |
+//! | | `sqlx_0_9::connectivity` | PostgreSQL, MySQL or SQLite (feature `sqlx-0_9`) |
+//! | | `redis_1::connectivity`, `redis_1::ping` | Redis (feature `redis-1`) |
+//!
+//! The pressure and liveness functions warn when they can get no reading, or are given a threshold
+//! that makes no sense. The dependency functions set no timeout: the check's `timeout` drops them,
+//! which closes whatever they opened.
+
+mod blocking;
+#[cfg(feature = "certificate-expiry")]
+mod certificate;
+mod cgroup;
+mod cpu;
+mod descriptors;
+mod disk;
+mod kernel;
+mod lock;
+mod memory;
+mod net;
+mod reading;
+#[cfg(feature = "redis-1")]
+pub mod redis_1;
+#[cfg(feature = "reqwest-0_13")]
+pub mod reqwest_0_13;
+#[cfg(feature = "sqlx-0_9")]
+pub mod sqlx_0_9;
+
+#[cfg(feature = "certificate-expiry")]
+pub use certificate::{PrivateCa, certificate_expiry};
+pub use cpu::{cpu, cpu_throttling};
+pub use descriptors::descriptors;
+pub use disk::disk;
+pub use lock::{Lock, lock};
+pub use memory::{leaked_memory, memory};
+pub use net::{dns, tcp};
+pub use reading::saturation;

@@ -1,0 +1,38 @@
+//! Open files and sockets.
+
+use super::{
+    blocking::Calls,
+    reading::{missing, share},
+};
+use crate::Outcome;
+
+/// Pressure: warns once the open files and sockets are `warn_percent` of the process's soft limit
+/// (`ulimit -n`) or more. Reads in percent. Without a limit it passes, with no reading.
+///
+/// ```
+/// use operability::{Outcome, checks, health_check};
+///
+/// #[health_check(kind = "pressure", component = "descriptors", measurement = "utilization")]
+/// async fn descriptors() -> Outcome {
+///     checks::descriptors(80).await
+/// }
+/// ```
+pub async fn descriptors(warn_percent: u8) -> Outcome {
+    static COUNTS: Calls<(), (u64, u64)> = Calls::new();
+    let count = || {
+        let process = metrics_process::collector::collect();
+        // Counting them takes a descriptor.
+        (process.open_fds.zip(process.max_fds))
+            .ok_or_else(|| "no descriptor is left, or the system doesn't count them".to_owned())
+    };
+    match COUNTS.run((), count).await {
+        Ok((_, 0)) => Outcome::pass(),
+        Ok((open, limit)) => share(
+            open as f64,
+            limit as f64,
+            warn_percent,
+            format_args!("{open} of {limit} descriptors open"),
+        ),
+        Err(cause) => missing(cause),
+    }
+}

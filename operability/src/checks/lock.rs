@@ -1,0 +1,195 @@
+//! A lock that can't be taken.
+
+use std::{
+    collections::BTreeMap,
+    pin::pin,
+    sync::{
+        Arc, Mutex, MutexGuard, RwLock, TryLockError, TryLockResult, Weak,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use tokio::{sync::oneshot, time::timeout};
+
+use self::sealed::{Attempt, Sealed};
+use super::{blocking, reading::missing};
+use crate::Outcome;
+use crate::support::sync;
+
+/// Waiting is counted in ticks, not read from a clock: a frozen process adds one, not its absence.
+const TICK: Duration = Duration::from_millis(100);
+
+/// Liveness: fails once a waiter has stood in line for `lock` for `limit`, and warns from half of
+/// it. Reads the wait so far, in milliseconds.
+///
+/// A run never waits. If the lock is held, it leaves one waiter in line, which keeps its place
+/// between runs and lets go as soon as its turn comes. So a lock that is always held but changes
+/// hands passes, and time for which the process was frozen doesn't count. An `RwLock` is taken for
+/// reading, which holds up no other reader. A poisoned lock warns, as does a `limit` under 1 s.
+///
+/// Choose a `limit` far above the longest honest wait, queue included. Don't use this on a lock that
+/// is held across a call to a dependency: that dependency's outage would restart the service.
+///
+/// ```
+/// use std::{sync::Arc, time::Duration};
+///
+/// use operability::{Outcome, checks, health_check};
+/// use tokio::sync::Mutex;
+///
+/// #[health_check(kind = "liveness", component = "sessions", measurement = "lock")]
+/// async fn sessions(sessions: &Arc<Mutex<Vec<String>>>) -> Outcome {
+///     checks::lock(sessions, Duration::from_secs(60)).await
+/// }
+/// ```
+#[expect(clippy::unused_async, reason = "every check is called the same way")]
+pub async fn lock<L: Lock>(lock: &Arc<L>, limit: Duration) -> Outcome {
+    if limit < Duration::from_secs(1) {
+        return Outcome::warn(format_args!(
+            "a limit of {limit:?} would take contention for a deadlock; give at least 1s"
+        ));
+    }
+    let waited = match lock.attempt() {
+        Attempt::Held => match wait_in_line(lock) {
+            Ok(waited) => waited,
+            Err(cause) => return missing(cause),
+        },
+        attempt => {
+            // An unfair lock can pass over our waiter while it changes hands.
+            if let Some(ticks) = waiters().get(&address(lock)).and_then(Weak::upgrade) {
+                ticks.store(0, Relaxed);
+            }
+            if attempt == Attempt::Poisoned {
+                // No failure: many programs carry on with a poisoned lock.
+                return Outcome::warn("the lock is poisoned: a thread panicked while holding it");
+            }
+            Duration::ZERO
+        }
+    };
+    let outcome = if waited >= limit {
+        Outcome::fail(format_args!("the lock could not be taken in {waited:?}"))
+    } else if waited >= limit / 2 {
+        Outcome::warn(format_args!(
+            "waiting for the lock for {waited:?} of {limit:?}"
+        ))
+    } else {
+        Outcome::pass()
+    };
+    outcome.observed(waited.as_millis() as f64, "ms")
+}
+
+/// The ticks that each waiter has counted, by its lock's address. A waiter keeps its lock alive, so
+/// the address can't come to mean another.
+fn waiters() -> MutexGuard<'static, BTreeMap<usize, Weak<AtomicU32>>> {
+    static WAITERS: Mutex<BTreeMap<usize, Weak<AtomicU32>>> = Mutex::new(BTreeMap::new());
+    sync::lock(&WAITERS)
+}
+
+fn address<L>(lock: &Arc<L>) -> usize {
+    Arc::as_ptr(lock).addr()
+}
+
+/// How long the lock's waiter has waited. Starts one if there is none.
+fn wait_in_line<L: Lock>(lock: &Arc<L>) -> Result<Duration, String> {
+    let mut waiters = waiters();
+    waiters.retain(|_, ticks| ticks.strong_count() > 0);
+    if let Some(ticks) = waiters.get(&address(lock)).and_then(Weak::upgrade) {
+        return Ok(TICK * ticks.load(Relaxed));
+    }
+    let turn = Arc::clone(lock).turn()?;
+    let alive = Arc::clone(lock);
+    let ticks = Arc::new(AtomicU32::new(0));
+    waiters.insert(address(lock), Arc::downgrade(&ticks));
+    tokio::spawn(async move {
+        let mut turn = pin!(turn);
+        while timeout(TICK, &mut turn).await.is_err() {
+            ticks.fetch_add(1, Relaxed);
+        }
+        drop((ticks, alive));
+    });
+    Ok(Duration::ZERO)
+}
+
+/// What [`lock`] can watch: the `Mutex` and `RwLock` of `std` and of tokio. It is sealed.
+pub trait Lock: Sealed {}
+
+mod sealed {
+    use super::{Arc, BoxFuture};
+
+    #[derive(Debug, PartialEq, Eq)]
+    pub enum Attempt {
+        Taken,
+        Held,
+        Poisoned,
+    }
+
+    pub trait Sealed: Send + Sync + 'static {
+        /// Takes the lock and lets it go, if that needs no wait.
+        fn attempt(&self) -> Attempt;
+
+        /// Resolves once the lock has been taken and let go.
+        fn turn(self: Arc<Self>) -> Result<BoxFuture<'static, ()>, String>;
+    }
+}
+
+impl<T: Send + 'static> Lock for Mutex<T> {}
+impl<T: Send + 'static> Sealed for Mutex<T> {
+    fn attempt(&self) -> Attempt {
+        of_std(&self.try_lock())
+    }
+
+    fn turn(self: Arc<Self>) -> Result<BoxFuture<'static, ()>, String> {
+        on_a_thread(move || drop(self.lock()))
+    }
+}
+
+impl<T: Send + Sync + 'static> Lock for RwLock<T> {}
+impl<T: Send + Sync + 'static> Sealed for RwLock<T> {
+    fn attempt(&self) -> Attempt {
+        of_std(&self.try_read())
+    }
+
+    fn turn(self: Arc<Self>) -> Result<BoxFuture<'static, ()>, String> {
+        on_a_thread(move || drop(self.read()))
+    }
+}
+
+impl<T: Send + 'static> Lock for tokio::sync::Mutex<T> {}
+impl<T: Send + 'static> Sealed for tokio::sync::Mutex<T> {
+    fn attempt(&self) -> Attempt {
+        self.try_lock().map_or(Attempt::Held, |_| Attempt::Taken)
+    }
+
+    fn turn(self: Arc<Self>) -> Result<BoxFuture<'static, ()>, String> {
+        Ok(self.lock_owned().map(drop).boxed())
+    }
+}
+
+impl<T: Send + Sync + 'static> Lock for tokio::sync::RwLock<T> {}
+impl<T: Send + Sync + 'static> Sealed for tokio::sync::RwLock<T> {
+    fn attempt(&self) -> Attempt {
+        self.try_read().map_or(Attempt::Held, |_| Attempt::Taken)
+    }
+
+    fn turn(self: Arc<Self>) -> Result<BoxFuture<'static, ()>, String> {
+        Ok(self.read_owned().map(drop).boxed())
+    }
+}
+
+fn of_std<G>(result: &TryLockResult<G>) -> Attempt {
+    match result {
+        Ok(_) => Attempt::Taken,
+        Err(TryLockError::WouldBlock) => Attempt::Held,
+        Err(TryLockError::Poisoned(_)) => Attempt::Poisoned,
+    }
+}
+
+fn on_a_thread(take: impl FnOnce() + Send + 'static) -> Result<BoxFuture<'static, ()>, String> {
+    let (waiting, taken) = oneshot::channel::<()>();
+    blocking::spawn(move || {
+        take();
+        drop(waiting);
+    })?;
+    Ok(taken.map(drop).boxed())
+}

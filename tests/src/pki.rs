@@ -1,0 +1,105 @@
+//! A certificate authority that lasts for one test, and both ends of TLS under it.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use tokio::net::TcpStream;
+use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use crate::http::Client;
+
+#[derive(Debug)]
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// A server's certificates and key, as PEM.
+#[derive(Debug)]
+pub struct Identity {
+    pub chain: String,
+    pub key: String,
+}
+
+/// Valid until `days` from now, which may be in the past.
+fn params(name: &str, days: i32) -> CertificateParams {
+    let mut params = CertificateParams::new([name.to_owned()]).unwrap();
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.not_after = SystemTime::now().into();
+    let span = Duration::from_hours(24) * days.unsigned_abs();
+    if days < 0 {
+        params.not_after -= span;
+    } else {
+        params.not_after += span;
+    }
+    params
+}
+
+fn authority_params(name: &str, days: i32) -> CertificateParams {
+    let mut params = params(name, days);
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
+}
+
+impl Authority {
+    pub fn root() -> Self {
+        let key = KeyPair::generate().unwrap();
+        Self(CertifiedIssuer::self_signed(authority_params("root", 3650), key).unwrap())
+    }
+
+    #[must_use]
+    pub fn intermediate(&self, days: i32) -> Self {
+        let (params, key) = (
+            authority_params("intermediate", days),
+            KeyPair::generate().unwrap(),
+        );
+        Self(CertifiedIssuer::signed_by(params, key, &self.0).unwrap())
+    }
+
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// The chain ends with this authority's own certificate.
+    pub fn issue(&self, host: &str, days: i32) -> Identity {
+        let key = KeyPair::generate().unwrap();
+        let leaf = params(host, days).signed_by(&key, &self.0).unwrap();
+        Identity {
+            chain: leaf.pem() + &self.pem(),
+            key: key.serialize_pem(),
+        }
+    }
+
+    pub fn client_config(&self) -> ClientConfig {
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone()).unwrap();
+        ClientConfig::builder_with_provider(ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_no_client_auth()
+    }
+
+    /// An HTTPS connection to a server whose certificate names its IP address.
+    pub async fn connect(&self, address: SocketAddr) -> io::Result<Client> {
+        let connector = TlsConnector::from(Arc::new(self.client_config()));
+        let stream = TcpStream::connect(address).await?;
+        Client::over(connector.connect(address.ip().into(), stream).await?).await
+    }
+}
+
+impl Identity {
+    pub fn acceptor(&self) -> TlsAcceptor {
+        let chain = CertificateDer::pem_slice_iter(self.chain.as_bytes()).map(Result::unwrap);
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
+        let config = ServerConfig::builder_with_provider(ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
+        Arc::new(config.with_single_cert(chain.collect(), key).unwrap()).into()
+    }
+}
