@@ -5,9 +5,10 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{FnArg, Path};
+use syn::{FnArg, Path, Type, Visibility, parse_quote};
 
-use crate::function::Function;
+use crate::errors::Errors;
+use crate::function::{Function, has_word};
 use crate::options::{Options, duration_tokens};
 
 const OPTIONS: &[&str] = &[
@@ -40,23 +41,22 @@ pub(crate) fn expand(options: TokenStream, item: &TokenStream) -> TokenStream {
 
 /// Keeps a `main` that rustc accepts, and the body where an editor can still see it.
 fn stand_in(function: &Function, error: syn::Error) -> TokenStream {
-    let Function {
-        visibility,
-        signature,
-        body,
-        ..
-    } = function;
-    let (name, error) = (&signature.ident, error.into_compile_error());
-    let inner = signature
-        .asyncness
-        .is_some()
-        .then(|| quote!(#[allow(dead_code)] #signature #body));
-    quote!(#error #visibility fn #name() { #inner })
+    let (visibility, name) = (&function.visibility, &function.signature.ident);
+    let inner = Function {
+        attributes: Vec::new(),
+        visibility: Visibility::Inherited,
+        signature: function.signature.clone(),
+        body: function.body.clone(),
+    }
+    .as_async();
+    let error = error.into_compile_error();
+    quote!(#error #visibility fn #name() { #[allow(dead_code)] #inner })
 }
 
 fn wrap(options: TokenStream, function: &Function) -> syn::Result<TokenStream> {
-    let mut options = Options::parse(options, OPTIONS)?;
-    let krate = options.crate_path();
+    let mut options = Options::parse(options, OPTIONS);
+    // The path is written once, so that a wrong one is one error.
+    let (path, krate) = (options.crate_path(), parse_quote!(__operability));
     let budget = budget(&mut options, &krate);
     let runtime = runtime(&mut options, &krate);
 
@@ -67,30 +67,54 @@ fn wrap(options: TokenStream, function: &Function) -> syn::Result<TokenStream> {
         body,
     } = function;
     function.require_plain_async("`main`", &mut options.errors);
-    for (index, input) in signature.inputs.iter().enumerate() {
-        let message =
-            "`main` takes the instance or nothing; write `ops: Operability` as its only parameter";
-        match input {
-            FnArg::Typed(typed) if index == 0 && !matches!(*typed.ty, syn::Type::Reference(_)) => {}
-            _ => options.errors.at(input, message),
-        }
-    }
+    let parameter = parameter(function, &mut options.errors);
+    refuse_second_runtime(function, &mut options.errors);
     options.errors.finish()?;
 
     let (name, output) = (&signature.ident, &signature.output);
-    let callee = if signature.inputs.is_empty() {
-        quote!(#krate::__private::without_instance(#name))
+    let callee = if let Some(ty) = parameter {
+        quote!(#krate::__private::with_instance::<#ty, _>(#name))
     } else {
-        quote!(#name)
+        quote!(#krate::__private::without_instance(#name))
     };
     Ok(quote! {
         #(#attributes)*
         #visibility fn #name() #output {
+            use #path as #krate;
+
             #signature #body
 
             #krate::__private::main(#krate::__builder!() #budget, #runtime, #callee)
         }
     })
+}
+
+/// The type of the one parameter. Whether it is the instance is left to rustc, which sees aliases.
+fn parameter<'a>(function: &'a Function, errors: &mut Errors) -> Option<&'a Type> {
+    let mut parameter = None;
+    for (index, input) in function.signature.inputs.iter().enumerate() {
+        match input {
+            FnArg::Typed(typed)
+                if index == 0 && !matches!(*typed.ty, Type::Reference(_)) && !has_word(&typed.ty, "impl") =>
+            {
+                parameter = Some(&*typed.ty);
+            }
+            _ => errors.at(
+                input,
+                "`main` takes the instance or nothing; write `ops: Operability` as its only parameter",
+            ),
+        }
+    }
+    parameter
+}
+
+fn refuse_second_runtime(function: &Function, errors: &mut Errors) {
+    for attribute in &function.attributes {
+        let path = attribute.path();
+        if has_word(path, "tokio") && has_word(path, "main") {
+            errors.at(attribute, "`#[operability::main]` starts the runtime; remove `#[tokio::main]`, and move its options there");
+        }
+    }
 }
 
 fn budget(options: &mut Options, krate: &Path) -> TokenStream {

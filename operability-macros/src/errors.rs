@@ -24,6 +24,10 @@ impl Errors {
         result.map_err(|error| self.push(error)).ok()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     pub(crate) fn finish(self) -> syn::Result<()> {
         self.0.map_or(Ok(()), Err)
     }
@@ -41,7 +45,7 @@ pub(crate) fn remedy(word: &str, choices: &[&str], quote: char) -> String {
     format!("use one of {}", quoted.join(", "))
 }
 
-pub(crate) fn closest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
+fn closest<'a>(word: &str, choices: &[&'a str]) -> Option<&'a str> {
     let word = word.trim().to_lowercase();
     choices
         .iter()

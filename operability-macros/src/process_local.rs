@@ -8,7 +8,7 @@ use crate::options::Options;
 
 pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     let mut input: DeriveInput = syn::parse2(item)?;
-    let mut container = options(&input.attrs, &["crate", "trust"])?;
+    let mut container = options(&input.attrs, &["crate", "trust"]);
     let krate = container.crate_path();
     if let Some(name) = container.name("trust") {
         container
@@ -16,6 +16,8 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
             .at(name, "`trust` vouches for one field; move it to that field");
     }
     let mut errors = container.errors;
+    // A mistake here may have been meant to vouch for the fields.
+    let check_fields = errors.is_empty();
 
     let fields: Vec<&Field> = match &input.data {
         Data::Struct(data) => data.fields.iter().collect(),
@@ -28,7 +30,7 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
     };
     let checked = fields
         .iter()
-        .filter(|field| errors.keep(trusted(field)) == Some(false));
+        .filter(|field| errors.keep(trusted(field)) == Some(false) && check_fields);
     let types: Vec<_> = checked.map(|field| &field.ty).collect();
 
     for parameter in input.generics.type_params_mut() {
@@ -51,18 +53,24 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
 }
 
 fn trusted(field: &Field) -> syn::Result<bool> {
-    let mut options = options(&field.attrs, &["trust"])?;
+    let mut options = options(&field.attrs, &["trust"]);
     let trusted = options.flag("trust");
     options.errors.finish().map(|()| trusted)
 }
 
-fn options(attributes: &[Attribute], known: &[&'static str]) -> syn::Result<Options> {
-    let mut lists = Vec::new();
-    for attribute in attributes
+fn options(attributes: &[Attribute], known: &[&str]) -> Options {
+    let ours = attributes
         .iter()
-        .filter(|attribute| attribute.path().is_ident("process_local"))
-    {
-        lists.push(&attribute.meta.require_list()?.tokens);
+        .filter(|attribute| attribute.path().is_ident("process_local"));
+    let lists = ours
+        .clone()
+        .filter_map(|attribute| Some(&attribute.meta.require_list().ok()?.tokens));
+    let mut options = Options::parse(quote!(#(#lists),*), known);
+    for attribute in ours.filter(|attribute| attribute.meta.require_list().is_err()) {
+        options.errors.at(
+            attribute,
+            "`process_local` needs an option; to vouch for a field, write `#[process_local(trust)]` on it",
+        );
     }
-    Options::parse(quote!(#(#lists),*), known)
+    options
 }

@@ -15,7 +15,7 @@ use crate::health::function::Run;
 pub use crate::health::function::{outcomes, run_on_any_thread};
 pub use crate::health::linked::Linked;
 use crate::health::state::{Arguments, Need};
-use crate::{Check, ProcessLocal};
+use crate::{Check, Operability, ProcessLocal};
 
 pub fn linked_check<F: 'static, const N: usize>(
     kind: Kind,
@@ -23,14 +23,14 @@ pub fn linked_check<F: 'static, const N: usize>(
     place: (&'static str, u32),
     _function: F,
     needs: [Need; N],
-    start: for<'a> fn(Arguments<'a>) -> Run<'a>,
+    start: for<'a> fn(&mut Arguments<'a>) -> Run<'a>,
 ) -> Check {
     Check::new::<F>(
         kind,
         (component.to_owned(), measurement.to_owned()),
         place,
         needs.into(),
-        Arc::new(start),
+        Arc::new(move |mut arguments| start(&mut arguments)),
     )
 }
 
@@ -45,3 +45,23 @@ pub fn local_need<T: ProcessLocal + 'static>() -> Need {
 }
 
 pub fn local_field<T: ProcessLocal + ?Sized>() {}
+
+/// Gives a `main` with the wrong parameter an error of our own.
+#[diagnostic::on_unimplemented(
+    message = "`main` takes the instance or nothing; write `ops: Operability` as its only parameter",
+    label = "not `Operability`"
+)]
+pub trait MainParameter {
+    fn of(ops: Operability) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl MainParameter for Operability {
+    fn of(ops: Operability) -> Self {
+        ops
+    }
+}
+
+pub fn with_instance<T: MainParameter, F>(main: fn(T) -> F) -> impl FnOnce(Operability) -> F {
+    move |ops| main(T::of(ops))
+}

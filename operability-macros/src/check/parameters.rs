@@ -1,29 +1,52 @@
 //! The state that a check's parameters ask for.
 
 use quote::ToTokens;
-use syn::{FnArg, Signature, Type};
+use syn::{Attribute, FnArg, Signature, Type};
 
 use crate::errors::Errors;
 
-/// The `T` of each `&T`.
-pub(super) fn state_types<'a>(signature: &'a Signature, errors: &mut Errors) -> Vec<&'a Type> {
+pub(super) struct Parameter<'a> {
+    /// Its `#[cfg]` attributes, which rustc only applies after the macro has run.
+    pub(super) conditions: Vec<&'a Attribute>,
+    /// The `T` of `&T`.
+    pub(super) state: &'a Type,
+}
+
+pub(super) fn read<'a>(signature: &'a Signature, errors: &mut Errors) -> Vec<Parameter<'a>> {
     signature
         .inputs
         .iter()
-        .filter_map(|input| errors.keep(state_type(input)))
+        .filter_map(|input| errors.keep(parameter(input)))
         .collect()
 }
 
-fn state_type(input: &FnArg) -> syn::Result<&Type> {
-    let ty = match input {
-        FnArg::Typed(parameter) => unwrap(&parameter.ty),
-        FnArg::Receiver(receiver) => {
-            return refuse(
-                receiver,
-                "a health check can't take `self`; write a free function that takes `&T`, and call `ops.provide(T)`",
-            );
-        }
+fn parameter(input: &FnArg) -> syn::Result<Parameter<'_>> {
+    let FnArg::Typed(typed) = input else {
+        return refuse(
+            input,
+            "a health check can't take `self`; write a free function that takes `&T`, and call `ops.provide(T)`",
+        );
     };
+    let attributes = typed.attrs.iter();
+    Ok(Parameter {
+        conditions: attributes
+            .filter(|attribute| attribute.path().is_ident("cfg"))
+            .collect(),
+        state: state(unwrap(&typed.ty))?,
+    })
+}
+
+fn state(ty: &Type) -> syn::Result<&Type> {
+    if let Type::Path(path) = ty
+        && let Some(last) = path.path.segments.last()
+        && (last.ident == "State" || last.ident == "Extension")
+        && !last.arguments.is_empty()
+    {
+        return refuse(
+            ty,
+            "a health check takes no extractor, since no request runs it; take `&T`, and call `ops.provide(T)`",
+        );
+    }
     let Type::Reference(reference) = ty else {
         return refuse(
             ty,

@@ -74,15 +74,16 @@ impl<T: IntoOutcomes, E: Display> IntoOutcomes for Result<T, E> {
 }
 
 /// What a check returned, as its entries.
-pub fn outcomes(returned: impl IntoOutcomes) -> Vec<Outcome> {
+pub fn outcomes<T: IntoOutcomes>(returned: T) -> Vec<Outcome> {
     returned.__outcomes(Sealed)
 }
 
-/// Its name is part of the error for a future that isn't `Send`.
-pub fn run_on_any_thread<'a, F: Future + Send + 'a>(
-    future: F,
-    convert: fn(F::Output) -> Vec<Outcome>,
-) -> Run<'a> {
+/// rustc words the error for a future that isn't `Send` itself, but quotes this name and this bound,
+/// comment and all.
+pub fn run_on_any_thread<'a, F>(future: F, convert: fn(F::Output) -> Vec<Outcome>) -> Run<'a>
+where
+    F: Future + Send + 'a, // Drop such a value before `.await`, or use a thread-safe type.
+{
     Some(Box::pin(async move { convert(future.await) }))
 }
 
@@ -99,6 +100,11 @@ pub trait CheckFn<Parameters>: sealed::Function<Parameters> + Send + Sync + 'sta
 impl<F: sealed::Function<P> + Send + Sync + 'static, P> CheckFn<P> for F {}
 
 /// A [`CheckFn`] whose parameters are all [`ProcessLocal`]. The trait is sealed.
+#[diagnostic::on_unimplemented(
+    message = "this can't be a health check",
+    label = "not a check's function",
+    note = "write an `async fn` that takes up to six `&T` where `T: ProcessLocal`, whose future is `Send`, and that returns `Outcome`, `()`, `Vec<Outcome>` or a `Result` of one of those"
+)]
 pub trait LocalCheckFn<Parameters>: CheckFn<Parameters> {}
 
 macro_rules! implement {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::sync::{self, atomic};
-use std::{ffi, marker, net, num, path, time};
+use std::{cmp, ffi, marker, net, num, ops, path, thread, time};
 
 /// A type that lives wholly in this process's memory, and so may be given to a liveness or
 /// lifecycle check.
@@ -19,7 +19,8 @@ use std::{ffi, marker, net, num, path, time};
     message = "`{Self}` may reach outside this process, so a liveness or lifecycle check can't use it",
     label = "not `ProcessLocal`",
     note = "an outage of another system would restart or withdraw every instance at once; check it with `kind = \"dependency\"`",
-    note = "if it is only memory, add `#[derive(ProcessLocal)]` to your type, and `#[process_local(trust)]` to a field of a foreign type"
+    note = "if it is only memory, add `#[derive(ProcessLocal)]` to it; another crate's type goes in a field marked `#[process_local(trust)]`",
+    note = "if only a part of it is memory, give that part to `ops.provide` and take it instead"
 )]
 pub trait ProcessLocal {
     /// Where the derive asserts the bound of each field.
@@ -40,14 +41,15 @@ macro_rules! implement {
 implement!(
     (), bool, char, str, String, f32, f64,
     i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize,
-    num::NonZeroU8, num::NonZeroU16, num::NonZeroU32, num::NonZeroU64, num::NonZeroUsize,
+    num::NonZeroU8, num::NonZeroU16, num::NonZeroU32, num::NonZeroU64, num::NonZeroU128, num::NonZeroUsize,
+    num::NonZeroI8, num::NonZeroI16, num::NonZeroI32, num::NonZeroI64, num::NonZeroI128, num::NonZeroIsize,
     atomic::AtomicBool, atomic::AtomicI8, atomic::AtomicI16, atomic::AtomicI32, atomic::AtomicI64, atomic::AtomicIsize,
     atomic::AtomicU8, atomic::AtomicU16, atomic::AtomicU32, atomic::AtomicU64, atomic::AtomicUsize,
     time::Duration, time::Instant, time::SystemTime,
     path::Path, path::PathBuf, ffi::OsStr, ffi::OsString,
-    net::IpAddr, net::Ipv4Addr, net::Ipv6Addr, net::SocketAddr,
-    sync::Condvar, sync::Once,
-    tokio::sync::Notify, tokio::sync::Semaphore, tokio::task::AbortHandle, tokio::time::Instant,
+    net::IpAddr, net::Ipv4Addr, net::Ipv6Addr, net::SocketAddr, net::SocketAddrV4, net::SocketAddrV6,
+    sync::Barrier, sync::Condvar, sync::Once, thread::Thread, thread::ThreadId,
+    tokio::sync::Barrier, tokio::sync::Notify, tokio::sync::Semaphore, tokio::task::AbortHandle, tokio::time::Instant,
     super::Outcome, super::Status,
 );
 
@@ -68,6 +70,13 @@ implement!(
     [T: ProcessLocal] tokio::sync::watch::Receiver<T>,
     [T: ProcessLocal] tokio::sync::watch::Sender<T>,
     [T: ProcessLocal] tokio::task::JoinHandle<T>,
+    [T: ProcessLocal] tokio::task::JoinSet<T>,
+    [T: ProcessLocal] thread::JoinHandle<T>,
+    [T: ProcessLocal] cmp::Reverse<T>,
+    [T: ProcessLocal] num::Saturating<T>,
+    [T: ProcessLocal] num::Wrapping<T>,
+    [T: ProcessLocal] ops::Range<T>,
+    [T: ProcessLocal] ops::RangeInclusive<T>,
     [T: ProcessLocal] Option<T>,
     [T: ProcessLocal, E: ProcessLocal] Result<T, E>,
     [T: ProcessLocal] [T],

@@ -1,16 +1,18 @@
 //! Reads an attribute's `name = value` list into typed values.
 
+mod argument;
+
 use std::time::Duration;
 
 use jiff::SignedDuration;
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
-use syn::ext::IdentExt;
-use syn::parse::{Parse, ParseStream, Parser};
+use quote::quote;
+use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 use syn::{Expr, Ident, Lit, LitStr, Path, Token};
 
-use crate::errors::{Errors, closest, remedy};
+use crate::errors::{Errors, remedy};
+use argument::Argument;
 
 /// The runtime crate holds settings from code and variables to the same limit.
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -21,78 +23,26 @@ pub(crate) struct Written<T> {
     pub(crate) span: Span,
 }
 
-struct Argument {
-    name: Ident,
-    value: Option<Expr>,
-}
-
-impl Parse for Argument {
-    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
-        let name = Ident::parse_any(input).map_err(|error| {
-            syn::Error::new(error.span(), "options have names; write `name = \"value\"`")
-        })?;
-        let value = match input.parse::<Option<Token![=]>>()? {
-            Some(_) => Some(ungroup(input.parse()?)),
-            None => None,
-        };
-        Ok(Self { name, value })
-    }
-}
-
-/// A `macro_rules!` fragment arrives inside an invisible group.
-fn ungroup(expr: Expr) -> Expr {
-    match expr {
-        Expr::Group(group) => ungroup(*group.expr),
-        other => other,
-    }
-}
-
-impl Argument {
-    fn literal(&self) -> Option<&Lit> {
-        match &self.value {
-            Some(Expr::Lit(expr)) => Some(&expr.lit),
-            _ => None,
-        }
-    }
-
-    fn expected(&self, what: &str, example: &str) -> syn::Error {
-        let name = &self.name;
-        let tokens = self
-            .value
-            .as_ref()
-            .map_or_else(|| name.to_token_stream(), Expr::to_token_stream);
-        syn::Error::new_spanned(
-            tokens,
-            format!("`{name}` takes {what}; write `{name} = {example}`"),
-        )
-    }
-
-    fn string(&self, example: &str) -> syn::Result<LitStr> {
-        match self.literal() {
-            Some(Lit::Str(text)) => Ok(text.clone()),
-            _ => Err(self.expected("a string literal", &format!("{example:?}"))),
-        }
-    }
-}
-
 pub(crate) struct Options {
     arguments: Vec<Argument>,
-    /// Options that were probably meant by a typo, which are not to be reported missing too.
-    misspelled: Vec<&'static str>,
+    /// Whether every option was understood. If not, one that seems to be missing may be there.
+    understood: bool,
     pub(crate) errors: Errors,
 }
 
 impl Options {
-    pub(crate) fn parse(tokens: TokenStream, known: &[&'static str]) -> syn::Result<Self> {
+    pub(crate) fn parse(tokens: TokenStream, known: &[&str]) -> Self {
+        let mut errors = Errors::default();
+        let list = errors.keep(Punctuated::<Argument, Token![,]>::parse_terminated.parse2(tokens));
         let mut options = Self {
             arguments: Vec::new(),
-            misspelled: Vec::new(),
-            errors: Errors::default(),
+            understood: list.is_some(),
+            errors,
         };
-        for argument in Punctuated::<Argument, Token![,]>::parse_terminated.parse2(tokens)? {
+        for argument in list.into_iter().flatten() {
             let name = argument.name.to_string();
             if !known.contains(&name.as_str()) {
-                options.misspelled.extend(closest(&name, known));
+                options.understood = false;
                 let message = format!("unknown option `{name}`; {}", remedy(&name, known, '`'));
                 options.errors.at(&argument.name, message);
             } else if options.get(&name).is_some() {
@@ -104,7 +54,7 @@ impl Options {
                 options.arguments.push(argument);
             }
         }
-        Ok(options)
+        options
     }
 
     fn get(&self, name: &str) -> Option<&Argument> {
@@ -115,9 +65,9 @@ impl Options {
         self.get(name).map(|argument| argument.name.clone())
     }
 
-    /// Whether the user wrote this option, or tried to.
+    /// Whether the user wrote this option, or may have tried to.
     pub(crate) fn mentions(&self, name: &str) -> bool {
-        self.get(name).is_some() || self.misspelled.contains(&name)
+        self.get(name).is_some() || !self.understood
     }
 
     fn read<T>(&mut self, name: &str, read: impl FnOnce(&Argument) -> syn::Result<T>) -> Option<T> {
@@ -188,6 +138,7 @@ impl Options {
                     });
                 }
                 Some(_) => format!("`{name}` is longer than a year; shorten it"),
+                None if parsed.is_some() => format!("`{name}` can't be negative; remove the sign"),
                 None => format!(
                     "{written:?} is not a duration; write it like \"500ms\", \"5s\" or \"1m30s\""
                 ),

@@ -1,0 +1,115 @@
+//! A real HAProxy with two slots, which retries nothing and learns of a drain only by polling.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use operability_tests::http::{free_address, rest};
+use operability_tests::process::Process;
+use operability_tests::wait::eventually;
+use tempfile::TempDir;
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+
+/// Debian's place, which is not on an ordinary user's `PATH`.
+const DEBIAN: &str = "/usr/sbin/haproxy";
+
+pub(crate) struct Haproxy {
+    process: Process,
+    directory: TempDir,
+    address: SocketAddr,
+    /// The slot of the instance that serves, and the spare one.
+    slots: [&'static str; 2],
+}
+
+impl Haproxy {
+    /// It takes at most `lag` to see two failed polls.
+    pub(crate) async fn start(first: SocketAddr, lag: Duration) -> Self {
+        let (directory, address) = (tempfile::tempdir().unwrap(), free_address());
+        let interval = (lag / 2).as_millis().max(1);
+        let configuration = format!(
+            "global
+                nbthread 1
+                maxconn 200
+                noreuseport
+                stats socket {socket} level admin
+            defaults
+                mode http
+                retries 0
+                timeout connect 30s
+                timeout check 30s
+                timeout client 1m
+                timeout server 1m
+            listen orders
+                bind {address}
+                balance roundrobin
+                option httpchk /-/ready
+                default-server check inter {interval}ms fall 2 rise 1
+                server blue {first}
+                server green {first} disabled\n",
+            socket = directory.path().join("admin").display(),
+        );
+        let file = directory.path().join("haproxy.cfg");
+        std::fs::write(&file, configuration).unwrap();
+        let program = if Path::new(DEBIAN).exists() {
+            DEBIAN
+        } else {
+            "haproxy"
+        };
+        let mut haproxy = Self {
+            process: Process::spawn(Command::new(program).arg("-db").arg("-f").arg(file)),
+            directory,
+            address,
+            slots: ["blue", "green"],
+        };
+        haproxy.until_polled("blue", "UP").await;
+        haproxy
+    }
+
+    pub(crate) fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Puts an instance in the spare slot. Both then get traffic.
+    pub(crate) async fn add(&mut self, instance: SocketAddr) {
+        let (slot, ip, port) = (self.slots[1], instance.ip(), instance.port());
+        self.ask(&format!(
+            "set server orders/{slot} addr {ip} port {port}; set server orders/{slot} state ready"
+        ))
+        .await;
+        self.until_polled(slot, "UP").await;
+    }
+
+    /// Frees the old instance's slot, but only once HAProxy has found it down by itself.
+    pub(crate) async fn remove_old(&mut self) {
+        let slot = self.slots[0];
+        self.until_polled(slot, "DOWN").await;
+        self.ask(&format!("set server orders/{slot} state maint"))
+            .await;
+        self.slots.reverse();
+    }
+
+    /// A server that is up on trust, or on its way down, has a count after its status.
+    async fn until_polled(&mut self, slot: &str, status: &str) {
+        let row = format!("orders,{slot},");
+        eventually(&format!("HAProxy finds {slot} {status}"), async || {
+            assert!(self.process.is_running(), "HAProxy has ended");
+            let table = self.ask("show stat").await;
+            table
+                .lines()
+                .any(|line| line.starts_with(&row) && line.split(',').any(|cell| cell == status))
+        })
+        .await;
+    }
+
+    /// The answer is empty until HAProxy has started.
+    async fn ask(&self, command: &str) -> String {
+        let Ok(mut socket) = UnixStream::connect(self.directory.path().join("admin")).await else {
+            return String::new();
+        };
+        let line = format!("{command}\n");
+        socket.write_all(line.as_bytes()).await.unwrap();
+        rest(&mut socket).await
+    }
+}

@@ -1,0 +1,9 @@
+use operability::Check;
+
+struct DbPool;
+
+async fn orders(_pool: &DbPool) {}
+
+fn main() {
+    let _ = Check::liveness("orders", "connectivity", orders);
+}

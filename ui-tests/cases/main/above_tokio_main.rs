@@ -1,0 +1,3 @@
+#[operability::main]
+#[tokio::main]
+async fn main() {}

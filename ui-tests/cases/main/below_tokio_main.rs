@@ -1,0 +1,3 @@
+#[tokio::main]
+#[operability::main]
+async fn main() {}

@@ -1,0 +1,4 @@
+use operability::Operability;
+
+#[operability::main]
+async fn main(_ops: &Operability) {}

@@ -1,0 +1,2 @@
+#[operability::main(shutdown_delay = "15s")]
+async fn main() {}

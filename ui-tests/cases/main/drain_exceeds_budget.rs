@@ -1,0 +1,2 @@
+#[operability::main(drain_timeout = "1m")]
+async fn main() {}

@@ -1,0 +1,6 @@
+use operability::Operability;
+
+#[operability::main]
+fn main(ops: Operability) {
+    ops.shutdown();
+}

@@ -1,0 +1,2 @@
+#[operability::main(stall_timeout = "0s")]
+async fn main() {}

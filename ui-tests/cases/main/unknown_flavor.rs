@@ -1,0 +1,2 @@
+#[operability::main(flavor = "single_thread")]
+async fn main() {}

@@ -1,0 +1,2 @@
+#[operability::main(crate = "ops", shutdown_delay = "1s")]
+async fn main() {}

@@ -1,0 +1,2 @@
+#[operability::main]
+async fn main(_port: u16) {}

@@ -1,0 +1,6 @@
+use operability::health_check;
+
+#[health_check(kind = "dependency", component = "orders ", measurement = "connectivity")]
+async fn orders() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use operability::health_check;
+
+#[health_check(kind = liveness, component = "orders", measurement = "connectivity")]
+async fn orders() {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use operability::health_check;
+
+#[health_check(kind = "dependency", component = "orders", measurement = "connectivity")]
+async fn orders() -> Result<u64, String> {
+    Ok(1)
+}
+
+fn main() {}

@@ -1,0 +1,5 @@
+//! The macros in crates of a user's own, which cargo builds from `fixtures/`.
+
+mod hygiene;
+mod linking;
+mod project;
