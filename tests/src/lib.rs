@@ -12,4 +12,5 @@ pub mod pki;
 pub mod process;
 pub mod servers;
 pub mod service;
+pub mod switch;
 pub mod wait;

@@ -11,6 +11,7 @@ use super::policy::Policy;
 use super::state::{Arguments, Need};
 use super::{Kind, OnFailure};
 use crate::support::duration::LONGEST;
+use crate::support::mask::mask_and_cut;
 
 /// What identifies a check, and how its failure counts.
 #[derive(Debug, Clone)]
@@ -218,7 +219,7 @@ impl Check {
 
     /// Sets the entry's `componentId`.
     pub fn component_id(mut self, component_id: impl Into<String>) -> Self {
-        self.about.component_id = Some(component_id.into());
+        self.about.component_id = Some(mask_and_cut(&component_id.into()));
         self
     }
 

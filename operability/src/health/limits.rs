@@ -73,7 +73,7 @@ fn mask_within(value: &mut Value, depth: usize) {
             .for_each(|item| mask_within(item, depth - 1)),
         Value::Object(fields) => {
             let masked = std::mem::take(fields).into_iter().map(|(name, mut field)| {
-                if names_a_secret(&name) && field.is_string() {
+                if names_a_secret(&name) && !field.is_boolean() && !field.is_null() {
                     field = "***".into();
                 }
                 mask_within(&mut field, depth - 1);

@@ -91,7 +91,14 @@ fn find_in_urls(text: &str, secrets: &mut Vec<Range<usize>>) {
         let word = &text[start..word_end];
         from = word_end;
 
-        if let Some(first) = word.find('@') {
+        if has_scheme
+            && let Some(user) = word.find(':')
+            && let Some(at) = before_host(&text[start..]).filter(|at| *at > word.len())
+        {
+            // A password with a space in it, in a URL that is otherwise whole.
+            from = start + at;
+            secrets.push(start + user + 1..from);
+        } else if let Some(first) = word.find('@') {
             // A list of URLs is one word, and each has a password of its own.
             let own = word[first..]
                 .find("://")
@@ -111,12 +118,23 @@ fn find_in_urls(text: &str, secrets: &mut Vec<Range<usize>>) {
             && !user.contains('/')
             && !is_port(rest)
         {
-            // A password with a space in it, or a URL that was cut short.
+            // The same with no port or path, or a URL that was cut short.
             let line = &text[word_end..until(text, word_end, |c| c == '\n')];
             from = line.rfind('@').map_or(word_end, |at| word_end + at);
             secrets.push(start + user.len() + 1..from);
         }
     }
+}
+
+/// The last `@` on this line, before any other URL, that a host and then a port or a path follow.
+fn before_host(text: &str) -> Option<usize> {
+    let line = text.split("://").next()?.lines().next()?;
+    line.rmatch_indices('@').map(|(at, _)| at).find(|at| {
+        let host = &line[at + 1..];
+        let after = host.trim_start_matches(|c: char| c.is_alphanumeric() || "-._".contains(c));
+        after.len() < host.len()
+            && (after.starts_with('/') || after.strip_prefix(':').is_some_and(is_port))
+    })
 }
 
 fn is_port(text: &str) -> bool {
@@ -126,8 +144,16 @@ fn is_port(text: &str) -> bool {
 
 /// `password=...`, `"password": "..."`, `password: Some("...")` and `Bearer ...`.
 fn find_named(text: &str, secrets: &mut Vec<Range<usize>>) {
-    for (start, bearer) in text.match_indices("Bearer ") {
-        let start = start + bearer.len();
+    let schemes = [
+        "Bearer ",
+        "uthorization: Basic ",
+        "uthorization\": \"Basic ",
+    ];
+    for (start, scheme) in schemes
+        .into_iter()
+        .flat_map(|scheme| text.match_indices(scheme))
+    {
+        let start = start + scheme.len();
         secrets.push(start..until(text, start, char::is_whitespace));
     }
     for (at, separator) in text.match_indices(['=', ':']) {
@@ -141,17 +167,33 @@ fn find_named(text: &str, secrets: &mut Vec<Range<usize>>) {
         let value = text[at + 1..].trim_start_matches(' ');
         let value = value.strip_prefix("Some(").unwrap_or(value);
         let start = text.len() - value.len();
-        if let Some(inside) = quoted(value) {
+        if value.starts_with("YES)") || value.starts_with("NO)") {
+            // MySQL's "using password: YES" says only whether there was one.
+        } else if let Some(inside) = quoted(value) {
             secrets.push(start + inside.start..start + inside.end);
         } else if separator == "=" || ends_in(name, PASSWORD_NAMES) {
             // What comes before the name tells which kind of connection string this is.
             let end = match ahead_of_name.trim_end_matches(' ').chars().next_back() {
                 Some(';') => until(text, start, |c| c == ';' || c == '\n'),
                 Some('?' | '&') => until(text, start, |c| c == '&' || c.is_whitespace()),
-                _ => until(text, start, char::is_whitespace),
+                _ => until(text, start, char::is_whitespace).max(before_next_setting(text, start)),
             };
             secrets.push(start..end);
         }
+    }
+}
+
+/// Where `;Name=` follows a value, as it does the first setting of an ODBC string. Else `from`.
+fn before_next_setting(text: &str, from: usize) -> usize {
+    let end = until(text, from, |c| matches!(c, ';' | '=' | '\n'));
+    let next = text[end..].strip_prefix(';').unwrap_or_default();
+    if next
+        .trim_start_matches(|c: char| c.is_alphabetic() || c == ' ')
+        .starts_with('=')
+    {
+        end
+    } else {
+        from
     }
 }
 

@@ -1,0 +1,160 @@
+//! A service for the tests that need a whole process: signals, exits, variables and stderr.
+//!
+//! `SUBJECT` lists what it should do differently, separated by commas.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::routing::get;
+use operability::{Operability, health_check};
+use tokio::sync::mpsc;
+
+const TEN_MINUTES: Duration = Duration::from_secs(600);
+
+fn asked_for(word: &str) -> bool {
+    std::env::var("SUBJECT").is_ok_and(|words| words.split(',').any(|given| given == word))
+}
+
+#[health_check(
+    kind = "dependency",
+    component = "database",
+    measurement = "connectivity"
+)]
+async fn database() -> Result<(), &'static str> {
+    Err("can't reach postgres://app:hunter2@db/orders")
+}
+
+/// Its limit is short, so that lag or a freeze would fail it if they counted.
+#[health_check(
+    kind = "liveness",
+    component = "nap",
+    measurement = "time",
+    interval = "10ms",
+    timeout = "300ms",
+    fail_after = 1
+)]
+async fn nap() {
+    tokio::time::sleep(Duration::from_millis(20)).await;
+}
+
+fn main() -> std::io::Result<()> {
+    if asked_for("current-thread") {
+        on_one_thread()
+    } else {
+        on_two_workers()
+    }
+}
+
+#[operability::main(worker_threads = 2)]
+async fn on_two_workers(ops: Operability) -> std::io::Result<()> {
+    run(ops).await
+}
+
+#[operability::main(flavor = "current_thread")]
+async fn on_one_thread() -> std::io::Result<()> {
+    run(Operability::current().unwrap()).await
+}
+
+async fn run(ops: Operability) -> std::io::Result<()> {
+    if asked_for("log") {
+        log::set_logger(&Logger).unwrap();
+        log::set_max_level(log::LevelFilter::Info);
+    } else if !asked_for("silent") {
+        tracing_subscriber::fmt().with_ansi(false).init();
+    }
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+    println!("listening on http://{}", listener.local_addr()?);
+
+    if asked_for("slow-start") {
+        ops.draining().await;
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        println!("migration finished");
+    }
+    if asked_for("heartbeat") {
+        let heartbeat = ops.heartbeat("ticker", Duration::from_millis(500));
+        tokio::spawn(async move {
+            loop {
+                heartbeat.beat();
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        });
+    }
+    // A worker that handlers feed, and that ends when their last sender is gone.
+    let (jobs, mut queue) = mpsc::unbounded_channel::<()>();
+    ops.spawn("worker", async move {
+        while queue.recv().await.is_some() {}
+        println!("the queue closed");
+    });
+
+    let app = Router::new()
+        .route(
+            "/",
+            get(move || async move { jobs.send(()).map_or("lost", |()| "hello") }),
+        )
+        .route("/block", get(block))
+        .route(
+            "/blocking-task",
+            get(async || {
+                drop(tokio::task::spawn_blocking(|| {
+                    std::thread::sleep(TEN_MINUTES)
+                }))
+            }),
+        )
+        .route(
+            "/hang",
+            get(async || {
+                println!("hanging");
+                std::future::pending::<()>().await;
+            }),
+        )
+        .route("/load", get(load));
+    operability::serve(listener, app).await?;
+
+    println!("cleaning up");
+    if asked_for("stuck-clean-up") {
+        std::future::pending::<()>().await;
+    }
+    Ok(())
+}
+
+#[expect(clippy::unused_async, reason = "it blocks a worker on purpose")]
+async fn block() {
+    println!("blocking a worker");
+    std::thread::sleep(TEN_MINUTES);
+}
+
+/// Keeps every worker busy for four seconds, with tasks that do yield.
+async fn load() {
+    static DONE: AtomicBool = AtomicBool::new(false);
+    for _ in 0..600 {
+        tokio::spawn(async {
+            while !DONE.load(Relaxed) {
+                let until = Instant::now() + Duration::from_millis(2);
+                while Instant::now() < until {}
+                tokio::task::yield_now().await;
+            }
+        });
+    }
+    tokio::time::sleep(Duration::from_secs(4)).await;
+    DONE.store(true, Relaxed);
+}
+
+struct Logger;
+
+impl log::Log for Logger {
+    fn enabled(&self, _: &log::Metadata<'_>) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record<'_>) {
+        println!(
+            "log {} {}: {}",
+            record.level(),
+            record.target(),
+            record.args()
+        );
+    }
+
+    fn flush(&self) {}
+}

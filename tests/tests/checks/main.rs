@@ -1,0 +1,11 @@
+//! The check engine, through the public API.
+
+mod faults;
+mod harness;
+mod isolation;
+mod logging;
+mod pace;
+mod secrets;
+mod table;
+mod variables;
+mod wiring;
