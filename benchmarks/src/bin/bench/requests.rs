@@ -1,0 +1,143 @@
+//! The cost of one request.
+
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+
+use crate::client::Client;
+use crate::server::{PLAIN, Server, Setup};
+
+const ROWS: [(&str, Setup, &str); 14] = [
+    ("a constant route on `axum::serve`", PLAIN, "/hello"),
+    ("bare hyper", ("rival", "hyper", 0), "/hello"),
+    (
+        "**ours** `/-/live`, 4 checks",
+        ("ours", "steady", 4),
+        "/-/live",
+    ),
+    (
+        "**ours** `/-/live`, 100 checks",
+        ("ours", "steady", 100),
+        "/-/live",
+    ),
+    (
+        "**ours** `/-/ready`, 4 checks",
+        ("ours", "steady", 4),
+        "/-/ready",
+    ),
+    (
+        "**ours** `/-/ready`, 100 checks",
+        ("ours", "steady", 100),
+        "/-/ready",
+    ),
+    (
+        "**ours** `/-/status`, 4 checks",
+        ("ours", "steady", 4),
+        "/-/status",
+    ),
+    (
+        "**ours** `/-/status`, 100 checks",
+        ("ours", "steady", 100),
+        "/-/status",
+    ),
+    (
+        "axum-health, 4 checks",
+        ("rival", "axum-health", 4),
+        "/health",
+    ),
+    (
+        "axum-health, 100 checks",
+        ("rival", "axum-health", 100),
+        "/health",
+    ),
+    ("healthkit, 4 checks", ("rival", "healthkit", 4), "/readyz"),
+    (
+        "healthkit, 100 checks",
+        ("rival", "healthkit", 100),
+        "/readyz",
+    ),
+    (
+        "**ours**, the constant route",
+        ("ours", "steady", 4),
+        "/hello",
+    ),
+    (
+        "axum-prometheus, the constant route",
+        ("rival", "axum-prometheus", 0),
+        "/hello",
+    ),
+];
+
+pub(crate) fn run(with_throughput: bool) -> anyhow::Result<()> {
+    println!("| | instructions | ratio | requests/s | p99 |\n|---|--:|--:|--:|--:|");
+    let mut baseline = None;
+    for (name, setup, path) in ROWS {
+        // The difference between two runs leaves out start-up and the first request.
+        let each = (instructions(setup, path, 6000)? - instructions(setup, path, 1000)?) / 5000.0;
+        let ratio = each / *baseline.get_or_insert(each);
+        let (rate, p99) = if with_throughput {
+            throughput(setup, path)?
+        } else {
+            Default::default()
+        };
+        println!("| {name} | {each:.0} | {ratio:.2} | {rate} | {p99} |");
+    }
+    Ok(())
+}
+
+/// All that the server runs in user space, on every thread, from its start to its end.
+fn instructions(setup: Setup, path: &str, requests: usize) -> anyhow::Result<f64> {
+    let profile = tempfile::NamedTempFile::new()?;
+    let server = Server::under(
+        &[
+            "valgrind",
+            "--tool=callgrind",
+            &format!("--callgrind-out-file={}", profile.path().display()),
+        ],
+        setup,
+    )?;
+    let mut client = Client::connect(server.address)?;
+    for _ in 0..requests {
+        client.get(path)?;
+    }
+    drop(server);
+    let profile = std::fs::read_to_string(profile)?;
+    Ok(profile
+        .lines()
+        .find_map(|line| line.strip_prefix("summary: "))
+        .context("callgrind gave no total")?
+        .parse()?)
+}
+
+/// The median of three runs of wrk. Here our checks run at their default interval.
+fn throughput((program, variant, checks): Setup, path: &str) -> anyhow::Result<(String, String)> {
+    let server = Server::start((program, variant.trim_start_matches("steady"), checks))?;
+    let mut runs = Vec::new();
+    for _ in 0..3 {
+        let report = crate::output(Command::new("wrk").args([
+            "-t1",
+            "-c32",
+            "-d3s",
+            "--latency",
+            &format!("http://{}{path}", server.address),
+        ]))?;
+        ensure!(
+            !report.contains("Non-2xx") && !report.contains("Socket errors"),
+            "{report}"
+        );
+        let field = |label| {
+            report
+                .lines()
+                .find_map(|line| line.trim().strip_prefix(label))
+                .map(str::trim)
+                .context(label)
+        };
+        runs.push((
+            field("Requests/sec:")?.parse::<f64>()?,
+            field("99%")?.to_owned(),
+        ));
+    }
+    runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (rate, p99) = runs.swap_remove(1);
+    Ok((format!("{rate:.0}"), p99))
+}

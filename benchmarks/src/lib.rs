@@ -1,0 +1,41 @@
+//! What the measured servers have in common.
+
+use std::io;
+
+use axum::Router;
+use axum::routing::get;
+use tokio::net::TcpListener;
+
+/// The application: one constant route.
+pub fn app() -> Router {
+    Router::new().route("/hello", get(async || "hello"))
+}
+
+/// Binds a loopback port and prints its address. The process ends when its standard input does.
+///
+/// # Errors
+///
+/// If no port is free.
+pub async fn listen() -> io::Result<TcpListener> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    println!("{}", listener.local_addr()?);
+    std::thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(0)
+    });
+    Ok(listener)
+}
+
+/// The command line: a variant of the server, and its number of checks.
+#[must_use]
+pub fn arguments() -> (String, usize) {
+    let mut arguments = std::env::args().skip(1);
+    let variant = arguments.next().unwrap_or_default();
+    (
+        variant,
+        arguments
+            .next()
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0),
+    )
+}
