@@ -84,11 +84,24 @@ impl Orders {
     async fn is_without_postgres(&self, before: usize) {
         self.rides_out(POSTGRES, "fail").await;
         let status = get(self.address, "/-/status").await;
-        assert_eq!((status.status, &status.json()["status"]), (200, &"fail".into()));
+        assert_eq!(
+            (status.status, &status.json()["status"]),
+            (200, &"fail".into())
+        );
         let refused = get(self.address, "/orders").await;
         assert_eq!(refused.status, 503);
-        assert_eq!(refused.header("content-type"), Some("application/problem+json"));
-        assert!(refused.header("retry-after").unwrap().parse::<u32>().unwrap() > 0);
+        assert_eq!(
+            refused.header("content-type"),
+            Some("application/problem+json")
+        );
+        assert!(
+            refused
+                .header("retry-after")
+                .unwrap()
+                .parse::<u32>()
+                .unwrap()
+                > 0
+        );
         assert_eq!(get(self.address, "/catalog").await.status, 200);
 
         self.until_role("caretaker").await;
@@ -97,7 +110,10 @@ impl Orders {
         eventually("another failing run", async || time().await != first).await;
         assert_eq!(self.probes().await, [200, 200]);
         let lines = self.lines_on(POSTGRES).split_off(before);
-        assert!(matches!(&lines[..], [line] if line.contains("fail")), "{lines:#?}");
+        assert!(
+            matches!(&lines[..], [line] if line.contains("fail")),
+            "{lines:#?}"
+        );
     }
 }
 
@@ -114,7 +130,12 @@ async fn it_turns_ready_while_postgres_is_down_and_works_once_that_is_up() {
     let orders = Orders::start(&postgres, None).await;
     until_status(orders.address, "/-/ready", 200).await;
     orders.is_without_postgres(0).await;
-    assert!(get(orders.address, "/-/status").await.entry(REDIS).is_null());
+    assert!(
+        get(orders.address, "/-/status")
+            .await
+            .entry(REDIS)
+            .is_null()
+    );
 
     postgres.start().await;
     orders.works().await;
@@ -157,7 +178,10 @@ async fn losing_redis_only_warns() {
 
     redis.kill().await;
     orders.rides_out(REDIS, "warn").await;
-    assert_eq!(get(orders.address, "/-/status").await.json()["status"], "warn");
+    assert_eq!(
+        get(orders.address, "/-/status").await.json()["status"],
+        "warn"
+    );
     assert_eq!(get(orders.address, &item).await.text(), "coffee");
     redis.start().await;
     orders.rides_out(REDIS, "pass").await;

@@ -14,7 +14,7 @@
 //! | | [`lock`] | a lock that can't be taken |
 //! | dependency | [`tcp`], [`dns`] | a port, a name |
 //! | | `reqwest_0_13::connectivity` | an HTTP or HTTPS request (feature `reqwest-0_13`) |
-//! | | `certificate_expiry` | a TLS server's certificate (feature `certificate-expiry`) |
+//! | | `rustls_0_23::certificate_expiry` | a TLS server's certificate (feature `rustls-0_23`) |
 //! | | `sqlx_0_9::connectivity` | PostgreSQL, MySQL or SQLite (feature `sqlx-0_9`) |
 //! | | `redis_1::connectivity`, `redis_1::ping` | Redis (feature `redis-1`) |
 //!
@@ -23,8 +23,6 @@
 //! which closes whatever they opened.
 
 mod blocking;
-#[cfg(feature = "certificate-expiry")]
-mod certificate;
 mod cgroup;
 mod cpu;
 mod descriptors;
@@ -38,11 +36,11 @@ mod reading;
 pub mod redis_1;
 #[cfg(feature = "reqwest-0_13")]
 pub mod reqwest_0_13;
+#[cfg(feature = "rustls-0_23")]
+pub mod rustls_0_23;
 #[cfg(feature = "sqlx-0_9")]
 pub mod sqlx_0_9;
 
-#[cfg(feature = "certificate-expiry")]
-pub use certificate::{PrivateCa, certificate_expiry};
 pub use cpu::{cpu, cpu_throttling};
 pub use descriptors::descriptors;
 pub use disk::disk;

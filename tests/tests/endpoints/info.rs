@@ -99,7 +99,8 @@ async fn nesting_loses_no_key_in_any_order() {
     let mut random = fastrand::Rng::with_seed(8);
     for _ in 0..1000 {
         let key = |random: &mut fastrand::Rng| {
-            (0..random.usize(1..if random.bool() { 6 } else { 40 }))
+            let longest = if random.bool() { 6 } else { 40 };
+            (0..random.usize(1..longest))
                 .map(|_| random.choice(["a", "b", ".", ".a"]).unwrap())
                 .collect::<String>()
         };

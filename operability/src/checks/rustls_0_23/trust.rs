@@ -12,7 +12,7 @@ use tokio_rustls::{
     rustls::{
         ClientConfig, RootCertStore,
         client::{Resumption, WebPkiServerVerifier},
-        crypto::ring,
+        crypto::CryptoProvider,
         pki_types::{CertificateDer, ServerName, pem::PemObject},
     },
 };
@@ -23,7 +23,7 @@ use crate::checks::{blocking::Calls, net};
 /// cluster. Cheap to clone.
 ///
 /// ```no_run
-/// use operability::{Outcome, checks::PrivateCa, health_check};
+/// use operability::{Outcome, checks::rustls_0_23::PrivateCa, health_check};
 ///
 /// #[health_check(kind = "dependency", component = "ledger", measurement = "certificate")]
 /// async fn ledger(ca: &PrivateCa) -> Outcome {
@@ -37,7 +37,7 @@ use crate::checks::{blocking::Calls, net};
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct PrivateCa(Trust);
+pub struct PrivateCa(Arc<RootCertStore>);
 
 impl PrivateCa {
     /// Trusts every certificate in `pem`, and no other.
@@ -62,7 +62,7 @@ impl PrivateCa {
                 "the CA's PEM holds no certificate; pass the file's contents, not its path",
             ));
         }
-        Trust::new(roots).map(Self).map_err(io::Error::other)
+        Ok(Self(roots.into()))
     }
 }
 
@@ -72,7 +72,6 @@ impl fmt::Debug for PrivateCa {
     }
 }
 
-#[derive(Clone)]
 pub(super) struct Trust {
     pub(super) verifier: Arc<WebPkiServerVerifier>,
     connector: TlsConnector,
@@ -81,32 +80,21 @@ pub(super) struct Trust {
 impl Trust {
     /// The private authority's if there is one, or else the system's.
     pub(super) async fn of(ca: Option<&PrivateCa>) -> Result<Self, String> {
-        static SYSTEM: OnceLock<Trust> = OnceLock::new();
-        static LOADS: Calls<(), Trust> = Calls::new();
-        if let Some(trust) = ca.map(|ca| &ca.0).or(SYSTEM.get()) {
-            return Ok(trust.clone());
+        static SYSTEM: OnceLock<Arc<RootCertStore>> = OnceLock::new();
+        static LOADS: Calls<(), Arc<RootCertStore>> = Calls::new();
+        if let Some(roots) = ca.map(|ca| &ca.0).or(SYSTEM.get()) {
+            return Self::new(roots.clone());
         }
-        let trust = LOADS.run((), Self::system).await?;
-        Ok(SYSTEM.get_or_init(|| trust).clone())
+        let roots = LOADS.run((), system_roots).await?;
+        Self::new(SYSTEM.get_or_init(|| roots).clone())
     }
 
-    fn system() -> Result<Self, String> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        if roots.is_empty() {
-            return Err(
-                "the system has no root certificates; install `ca-certificates`, \
-                        set `SSL_CERT_FILE`, or use `PrivateCa`"
-                    .to_owned(),
-            );
-        }
-        Self::new(roots)
-    }
-
-    fn new(roots: RootCertStore) -> Result<Self, String> {
-        // Named here, since the process-wide default is the application's to choose or leave unset.
-        let provider = Arc::new(ring::default_provider());
-        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
+    fn new(roots: Arc<RootCertStore>) -> Result<Self, String> {
+        let provider = CryptoProvider::get_default().cloned().ok_or(
+            "rustls has no default provider; in `main`, call \
+             `rustls::crypto::aws_lc_rs::default_provider().install_default()`",
+        )?;
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots, provider.clone())
             .build()
             .map_err(|error| error.to_string())?;
         let mut config = ClientConfig::builder_with_provider(provider)
@@ -137,4 +125,14 @@ impl Trust {
 
 pub(super) fn server_name(host: &str) -> Result<ServerName<'static>, String> {
     ServerName::try_from(host.to_owned()).map_err(|_| format!("{host} is no valid name for TLS"))
+}
+
+fn system_roots() -> Result<Arc<RootCertStore>, String> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if roots.is_empty() {
+        let remedy = "install `ca-certificates`, set `SSL_CERT_FILE`, or use `PrivateCa`";
+        return Err(format!("the system has no root certificates; {remedy}"));
+    }
+    Ok(roots.into())
 }

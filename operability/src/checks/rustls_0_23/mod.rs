@@ -1,4 +1,8 @@
-//! When a server's certificate runs out.
+//! When a server's certificate runs out, through rustls 0.23. Needs the feature `rustls-0_23`.
+//!
+//! It uses the process's default crypto provider, which `main` must install, as with
+//! `rustls::crypto::aws_lc_rs::default_provider().install_default()`. The feature brings no provider
+//! of its own: a second one in the build would make your own `ClientConfig::builder()` panic.
 
 mod trust;
 
@@ -21,18 +25,18 @@ const END_OF_TIME: u64 = 253_402_300_799;
 
 /// Dependency: warns once the certificate of the TLS server at `address`, a `host:port`, has less
 /// than `warn_days` left. Fails if it has expired, if the system doesn't trust it for that host, or
-/// if the server can't be reached. Reads the days left. Needs the feature `certificate-expiry`.
+/// if the server can't be reached. Reads the days left.
 ///
 /// An intermediate certificate that runs out sooner counts, if the chain needs it; the root's own
 /// expiry doesn't. The server must speak TLS from the first byte, not after `STARTTLS`. For a server
 /// that the system doesn't trust, see [`PrivateCa`].
 ///
 /// ```
-/// use operability::{Outcome, checks, health_check};
+/// use operability::{Outcome, checks::rustls_0_23, health_check};
 ///
 /// #[health_check(kind = "dependency", component = "payments", measurement = "certificate", interval = "10m")]
 /// async fn certificate() -> Outcome {
-///     checks::certificate_expiry("payments.example.com:443", 14).await
+///     rustls_0_23::certificate_expiry("payments.example.com:443", 14).await
 /// }
 /// ```
 pub async fn certificate_expiry(address: &str, warn_days: u32) -> Outcome {
