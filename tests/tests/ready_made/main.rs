@@ -1,0 +1,31 @@
+//! `operability::checks`, against this process and against real servers on loopback.
+
+mod certificates;
+mod databases;
+mod locks;
+mod network;
+mod pressure;
+mod silent;
+
+use operability::{Outcome, Status};
+
+/// Asserts the status, and that the output holds `cause`.
+#[track_caller]
+fn is(outcome: &Outcome, status: Status, cause: &str) {
+    assert_eq!(outcome.status(), status, "{outcome:?}");
+    assert!(
+        outcome.output().unwrap_or_default().contains(cause),
+        "no {cause:?} in {outcome:?}"
+    );
+}
+
+#[track_caller]
+fn reading(outcome: &Outcome, unit: &str) -> f64 {
+    assert_eq!(outcome.observed_unit(), Some(unit), "{outcome:?}");
+    outcome.observed_value().unwrap().as_f64().unwrap()
+}
+
+/// With the one provider that is in the build, this makes it the process's default.
+fn install_crypto() {
+    drop(tokio_rustls::rustls::ClientConfig::builder());
+}

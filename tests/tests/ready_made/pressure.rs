@@ -1,0 +1,85 @@
+//! Readings of this process and its machine. Containers' limits are in the deployment tests.
+
+use std::process::Command;
+
+use operability::Status::{Fail, Pass, Warn};
+use operability::checks;
+
+use crate::{is, reading};
+
+#[tokio::test]
+async fn saturation_warns_from_its_threshold_on() {
+    is(&checks::saturation(7999, 10_000, 80).await, Pass, "");
+    is(
+        &checks::saturation(8, 10, 80).await,
+        Warn,
+        "8 of 10 in use (80%)",
+    );
+    is(&checks::saturation(0, 10, 180).await, Warn, "from 0 to 100");
+    let empty = checks::saturation(0, 0, 80).await;
+    is(&empty, Warn, "no reading");
+    assert_eq!(empty.observed_value(), None);
+}
+
+#[tokio::test]
+async fn the_disk_reads_as_df_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let df = Command::new("df")
+        .arg("-P")
+        .arg(folder.path())
+        .output()
+        .unwrap();
+    let df = String::from_utf8(df.stdout).unwrap();
+    let percent = df
+        .split_whitespace()
+        .find_map(|word| word.strip_suffix('%')?.parse::<f64>().ok());
+    let outcome = checks::disk(&folder, 0).await;
+    is(&outcome, Warn, "is filling up");
+    assert!(
+        (reading(&outcome, "percent") - percent.unwrap()).abs() < 2.0,
+        "{outcome:?}\n{df}"
+    );
+
+    let missing = checks::disk(folder.path().join("missing"), 90).await;
+    is(&missing, Warn, "missing: No such file");
+    assert_eq!(missing.observed_value(), None);
+}
+
+#[tokio::test]
+async fn descriptors_count_what_is_open() {
+    let files: Vec<_> = (0..300).map(|_| tempfile::tempfile().unwrap()).collect();
+    let outcome = checks::descriptors(0).await;
+    let (open, _) = outcome.output().unwrap().split_once(" of ").unwrap();
+    assert!(
+        (files.len()..3 * files.len()).contains(&open.parse().unwrap()),
+        "{outcome:?}"
+    );
+    is(&checks::descriptors(100).await, Pass, "");
+}
+
+#[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+async fn memory_that_is_touched_counts_as_the_processs_own() {
+    const SIZE: u32 = 128 << 20;
+    is(&checks::leaked_memory(SIZE.into()).await, Pass, "");
+    let leak = std::hint::black_box(vec![1_u8; SIZE as usize]);
+    let outcome = checks::leaked_memory(SIZE.into()).await;
+    is(&outcome, Fail, "above the ceiling of 128.0 MiB");
+    assert!(reading(&outcome, "bytes") > SIZE.into());
+    assert!((0.0..100.0).contains(&reading(&checks::memory(100).await, "percent")));
+    drop(leak);
+
+    is(&checks::leaked_memory(512).await, Warn, "give it in bytes");
+}
+
+#[tokio::test]
+async fn a_spinning_thread_shows_in_the_cpu_reading() {
+    let (stop, stopped) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(
+        move || while stopped.try_recv() == Err(std::sync::mpsc::TryRecvError::Empty) {},
+    );
+    let outcome = checks::cpu(0).await;
+    drop(stop);
+    is(&outcome, Warn, "cores in use");
+    assert!(reading(&outcome, "percent") > 0.0);
+}
