@@ -2,6 +2,7 @@
 rule_files: [rules.yml]
 tests:
   - name: an outage is one alert, and a blip is none
+    interval: 1m
     input_series:
       - series: operability_check_status{job="shop", instance="a", component="db", measurement="up", kind="dependency", status="fail"}
         values: 0 1 0 1 1 1 0
@@ -20,6 +21,7 @@ tests:
       - { alertname: DependencyFailing, eval_time: 6m }
 
   - name: liveness alerts at once
+    interval: 1m
     input_series:
       - series: operability_check_status{job="shop", instance="a", component="ledger", measurement="lock", kind="liveness", status="fail"}
         values: 0 1
@@ -32,6 +34,7 @@ tests:
             exp_annotations: { summary: "a fails the liveness check ledger:lock" }
 
   - name: a standby alerts only once there is no leader
+    interval: 1m
     input_series:
       - series: operability_check_status{job="shop", instance="a", component="leader", measurement="elected", kind="lifecycle", status="fail"}
         values: 1x20
@@ -46,6 +49,7 @@ tests:
             exp_annotations: { summary: "shop: leader:elected keeps every instance unready" }
 
   - name: a warning alerts once it lasts
+    interval: 1m
     input_series:
       - series: operability_check_status{job="shop", instance="a", component="memory", measurement="utilization", kind="pressure", status="warn"}
         values: 1x20

@@ -25,7 +25,7 @@ fn reading(outcome: &Outcome, unit: &str) -> f64 {
     outcome.observed_value().unwrap().as_f64().unwrap()
 }
 
-/// With the one provider that is in the build, this makes it the process's default.
 fn install_crypto() {
-    drop(tokio_rustls::rustls::ClientConfig::builder());
+    // Another test may have come first.
+    let _ = operability_tests::pki::provider().install_default();
 }
