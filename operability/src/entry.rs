@@ -18,7 +18,8 @@ pub fn main<F: Future>(
     runtime: &mut runtime::Builder,
     main: impl FnOnce(Operability) -> F,
 ) -> F::Output {
-    let builder = builder.answer_commands();
+    let mut builder = builder.answer_commands();
+    builder.hold_checks = true;
     let runtime = runtime
         .enable_all()
         .build()
@@ -29,7 +30,10 @@ pub fn main<F: Future>(
                 .handle_signals()
                 .build()
                 .unwrap_or_else(|error| give_up(error.to_string()));
-            main(ops).await
+            // A check that ran at once would race the first lines of `main`, which set up the log
+            // that should hear of it, and the variables that it may read.
+            let engine = ops.0.engine.clone();
+            tokio::join!(biased; main(ops), async { engine.release() }).0
         })
     }));
     // Merely dropping the runtime would wait for ever for a stuck thread, also after a panic.

@@ -129,7 +129,11 @@ impl Options {
         self.read(name, |argument| {
             let text = argument.string("5s")?;
             let written = text.value();
-            let parsed = written.trim().parse::<SignedDuration>().ok();
+            let parsed = written
+                .trim()
+                .to_ascii_lowercase()
+                .parse::<SignedDuration>()
+                .ok();
             let message = match parsed.and_then(|signed| Duration::try_from(signed).ok()) {
                 Some(value) if value <= LONGEST => {
                     return Ok(Written {

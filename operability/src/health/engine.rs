@@ -30,6 +30,8 @@ struct Wiring {
     waiting: Vec<(Arc<Check>, Reporter)>,
     started: Vec<Runner>,
     tasks: JoinSet<()>,
+    /// While this is set, started checks get no task.
+    held: bool,
     stopped: bool,
 }
 
@@ -87,12 +89,28 @@ impl Engine {
             arguments: arguments.into(),
             reporter,
         };
-        if self.pace == Pace::Background {
+        if self.pace == Pace::Background && !wiring.held {
             wiring
                 .tasks
                 .spawn_on(runner.clone().repeat(), &self.runtime);
         }
         wiring.started.push(runner);
+    }
+
+    /// Keeps checks from running until [`release`](Self::release). Call it before any is added.
+    pub(crate) fn hold(&self) {
+        lock(&self.wiring).held = true;
+    }
+
+    pub(crate) fn release(&self) {
+        let wiring = &mut *lock(&self.wiring);
+        if std::mem::take(&mut wiring.held) {
+            for runner in &wiring.started {
+                wiring
+                    .tasks
+                    .spawn_on(runner.clone().repeat(), &self.runtime);
+            }
+        }
     }
 
     pub(crate) fn provide<T: Send + Sync + 'static>(

@@ -65,6 +65,8 @@ pub struct Builder {
     pub(crate) budget: Budget,
     pub(crate) service: Service,
     pub(crate) mode: Mode,
+    /// Set by `#[operability::main]`, which releases them.
+    pub(crate) hold_checks: bool,
     linked: bool,
     signals: bool,
 }
@@ -175,6 +177,9 @@ impl Builder {
             Pace::Background
         };
         let engine = Arc::new(Engine::new(board.clone(), runtime.clone(), pace));
+        if self.hold_checks {
+            engine.hold();
+        }
         let info = Arc::new(Info::new(self.service));
         let metrics = Arc::new(Metrics::new());
         let endpoints = Arc::new(Endpoints::new(board.clone(), info.clone(), metrics.clone()));

@@ -102,6 +102,7 @@ impl Instance {
 
         self.lifecycle.set_budget(variables.budget);
         self.lifecycle.start();
+        self.engine.release();
 
         let keys = self.board.keys();
         for key in variables.disabled {

@@ -3,7 +3,8 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use tokio::sync::watch;
+use tokio::sync::futures::Notified;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use super::work::Work;
@@ -71,6 +72,7 @@ pub(crate) struct Lifecycle {
     pub(super) state: watch::Sender<State>,
     /// A copy of the stage that a request can read without a lock.
     stage: AtomicU8,
+    closing: Notify,
     budget: Mutex<Budget>,
     pub(super) work: Work,
     observer: Observer,
@@ -89,6 +91,7 @@ impl Lifecycle {
         Self {
             state: watch::Sender::new(state),
             stage: AtomicU8::new(Stage::Starting as u8),
+            closing: Notify::new(),
             budget: Mutex::new(budget),
             work: Work::default(),
             observer,
@@ -102,7 +105,16 @@ impl Lifecycle {
             self.stage.store(state.stage as u8, Ordering::Release);
             (self.observer)(self.phase(), state.withdrawn.as_deref());
         });
+        if self.has_reached(Stage::Closing) {
+            self.closing.notify_waiters();
+        }
         result
+    }
+
+    /// Wakes its task when the instance reaches `Closing`, and for nothing sooner, so one poll is
+    /// enough. Ask `has_reached` after making it, in case that has already happened.
+    pub(crate) fn closing_alarm(&self) -> Notified<'_> {
+        self.closing.notified()
     }
 
     pub(crate) fn advance(&self, stage: Stage) {

@@ -10,7 +10,7 @@ use futures_util::FutureExt;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::UpgradeableConnection;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::task::coop::unconstrained;
+
 use tokio::time::{Instant, sleep};
 
 use super::accept::Port;
@@ -74,8 +74,7 @@ async fn until_closing<Io, A>(mut http: Pin<&mut Http<'_, Io, A>>, seen: &Seen) 
 where
     Io: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    // Unconstrained, so that its one poll is sure to register this task.
-    let mut closing = pin!(unconstrained(seen.lifecycle.reached(Stage::Closing)));
+    let mut closing = pin!(seen.lifecycle.closing_alarm());
     let mut registered = false;
     let mut first_request = None;
     poll_fn(|cx| {

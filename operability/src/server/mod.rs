@@ -99,6 +99,7 @@ impl Operability {
                 Error::new(format!("can't listen on {written}: {error}")),
             )
         })?;
+        self.0.engine.release();
         let (address, slot) = (listener.local_addr()?, Arc::new(AppSlot::default()));
         let accepting = accept::spawn(
             self,

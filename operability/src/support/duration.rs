@@ -8,7 +8,7 @@ use jiff::SignedDuration;
 pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 pub(crate) fn parse(text: &str) -> Result<Duration, &'static str> {
-    let parsed = match text.trim() {
+    let parsed = match text.trim().to_ascii_lowercase().as_str() {
         "0" => Some(Duration::ZERO),
         text => text
             .parse::<SignedDuration>()

@@ -57,6 +57,10 @@ async fn on_one_thread() -> std::io::Result<()> {
 }
 
 async fn run(ops: Operability) -> std::io::Result<()> {
+    // Time enough for a check that didn't wait for `main` to report before anybody listens.
+    if asked_for("late-log") {
+        std::thread::sleep(Duration::from_millis(100));
+    }
     if asked_for("log") {
         log::set_logger(&Logger).unwrap();
         log::set_max_level(log::LevelFilter::Info);

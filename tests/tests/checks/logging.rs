@@ -45,6 +45,7 @@ async fn each_change_of_status_is_one_event() {
 async fn a_warning_is_heard_once_by_tracing_or_log_or_on_stderr() {
     for (listener, start) in [
         ("tracing", " WARN operability: "),
+        ("late-log", " WARN operability: "),
         ("log", "log WARN operability: "),
         ("silent", "operability: "),
     ] {

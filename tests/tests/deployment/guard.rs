@@ -29,16 +29,16 @@ const FORMATS: [&str; 12] = [
 ];
 const TOKEN: Option<&str> = Some("Bearer s3same");
 
-/// Live and unready, with `hidden` in the service's name, a check's key and an output.
+/// Live and unready, with `private-word` in the service's name, a check's key and an output.
 async fn guarded(guard: Guard) -> (Operability, [SocketAddr; 2]) {
-    let check = Check::liveness("hidden", "loop", || async { Outcome::pass() });
+    let check = Check::liveness("private-word", "loop", || async { Outcome::pass() });
     let ops = builder()
-        .service("hidden", "1")
+        .service("private-word", "1")
         .check(check)
         .build()
         .unwrap();
     ops.enable_healthz();
-    ops.withdraw("hidden");
+    ops.withdraw("private-word");
     let addresses = both_ways(&ops, application()).await;
     // Once with no guard, so that a cached page could leak.
     for (path, accept) in pairs(&["/-/live", "/-/ready"], &FORMATS) {
@@ -69,14 +69,14 @@ async fn ask(
         .uri(path)
         .header("accept", accept);
     if let Some(credentials) = credentials {
-        request = request.header("authorization", credentials);
+        request = request.header("authorization", credentials.as_bytes());
     }
     send(address, request.body(()).unwrap()).await
 }
 
 #[track_caller]
 fn assert_reveals_nothing(reply: &Reply) {
-    for word in ["hidden", "lifecycle", "event-loop"] {
+    for word in ["private-word", "lifecycle", "event-loop"] {
         assert!(!reply.text().contains(word), "{}", reply.text());
     }
     assert_eq!(reply.header("cache-control"), Some("no-store"));
@@ -166,7 +166,7 @@ async fn the_token_opens_every_endpoint_in_every_format() {
             let reply = ask(address, method, path, accept, TOKEN).await;
             assert_eq!(reply.status, status, "{method} {path} as {accept}");
             assert!(
-                method != "GET" || reply.text().contains("hidden"),
+                method != "GET" || reply.text().contains("private-word"),
                 "{path} as {accept}"
             );
         }
@@ -257,7 +257,7 @@ async fn with_no_guard_the_aliases_follow_the_probes_and_show_status_only() {
         assert_eq!(get(address, path).await.json(), json!({ "status": "pass" }));
         assert_eq!(get(address, "/healthz/").await.text(), "application");
     }
-    ops.spawn("hidden", async {});
+    ops.spawn("private-word", async {});
     for (address, path) in pairs(&addresses, &["/healthz", "/readyz"]) {
         until_status(address, path, 503).await;
         for accept in FORMATS {

@@ -188,7 +188,7 @@ async fn kubernetes_validate_accepts_the_deployment_in_strict_mode() {
         .env("OPERABILITY_DISABLE", "leader:elected,a\n- b:c");
     let manifest = run(&mut wiring).await.ok();
     let verdict = judge(&strict, &manifest).await.ok();
-    assert!(verdict.contains("Validated"), "{verdict}");
+    assert!(verdict.contains("passed for resource"), "{verdict}");
 
     let misspelled = judge(&strict, &manifest.replace("periodSeconds", "period")).await;
     assert_eq!(misspelled.code, Some(1), "{misspelled:?}");

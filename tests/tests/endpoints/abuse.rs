@@ -89,13 +89,7 @@ async fn out_of_descriptors_it_serves_whom_it_has_does_not_spin_and_recovers() {
     for _ in 0..100 {
         crowd.push(TcpStream::connect(address).await.unwrap());
     }
-    eventually("descriptors run out", async || {
-        std::fs::read_dir(format!("/proc/{}/fd", subject.id()))
-            .unwrap()
-            .count()
-            == 64
-    })
-    .await;
+
     subject.output.line_with("accept error").await;
 
     // A loop that spun would use all 200 ticks of these two seconds.

@@ -135,7 +135,7 @@ async fn redis_answers_refuses_and_comes_back() {
     server.start().await;
     is(&redis_1::connectivity(&right).await, Pass, "");
     let refused = redis_1::connectivity(&wrong).await;
-    is(&refused, Fail, "uthentication");
+    is(&refused, Fail, "WRONGPASS");
     assert!(!refused.output().unwrap().contains("hunter"));
 
     let shared = right.get_connection_manager().await.unwrap();
