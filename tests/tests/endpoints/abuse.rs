@@ -4,7 +4,6 @@ use std::process::Command;
 
 use operability_tests::http::{Client, get, raw};
 use operability_tests::process::Process;
-use operability_tests::wait::eventually;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
