@@ -1,4 +1,40 @@
 //! Health checks, probes, metrics and a shutdown that drops no request, for axum services.
+//!
+//! ```no_run
+//! use axum::{Router, routing::get};
+//! use operability::{Operability, Outcome, checks, health_check};
+//!
+//! #[health_check(kind = "dependency", component = "smtp", measurement = "connectivity")]
+//! async fn smtp() -> Outcome {
+//!     checks::tcp("mail.internal:25").await
+//! }
+//!
+//! #[operability::main]
+//! async fn main(ops: Operability) -> std::io::Result<()> {
+//!     let app = Router::new().route("/outbox", get("[]").layer(ops.requires(smtp)));
+//!     let listener = tokio::net::TcpListener::bind("0.0.0.0:8080").await?;
+//!     ops.serve(listener, app).await
+//! }
+//! ```
+//!
+//! That serves `/-/live`, `/-/ready`, `/-/status`, `/-/info` and `/-/metrics`. They need no
+//! credentials, so block `/-` and `/-/*` at the ingress, or set a [`Guard`].
+//!
+//! | to | see |
+//! |---|---|
+//! | write a check | [`macro@health_check`], and [`checks`] for ready-made bodies |
+//! | set the shutdown budget | [`macro@main`] |
+//! | serve, supervise tasks, and follow the drain | [`Operability`] |
+//! | do without the macros | [`Builder`], [`Check`] |
+//! | add your own metrics | [`bridge`] |
+//! | test your wiring | [`testing`] |
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `inventory` (default), `linkme` | the way that checks are found; `linkme` wins if both are on |
+//! | `grpc` | `Operability::enable_grpc_health` |
+//! | `metrics-0_24`, `metrics-0_25`, `opentelemetry-0_33`, `prometheus-0_14`, `prometheus-client-0_26` | that module of [`bridge`] |
+//! | `redis-1`, `reqwest-0_13`, `rustls-0_23`, `sqlx-0_9` | that module of [`checks`] |
 
 #![warn(missing_docs)]
 

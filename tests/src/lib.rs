@@ -14,3 +14,24 @@ pub mod servers;
 pub mod service;
 pub mod switch;
 pub mod wait;
+
+/// Compiles the snippets of the README and of the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme: "README.md",
+        checks: "docs/checks.md",
+        deployment: "docs/deployment.md",
+        metrics: "docs/metrics.md",
+        ready_made_checks: "docs/ready-made-checks.md",
+        shutdown: "docs/shutdown.md",
+        testing: "docs/testing.md",
+    }
+}

@@ -50,6 +50,7 @@ impl Mode {
 ///     let ops = Operability::builder()
 ///         .service(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
 ///         .linked_checks()
+///         .answer_commands()
 ///         .handle_signals()
 ///         .build()?;
 ///     Ok(ops.run().await?)

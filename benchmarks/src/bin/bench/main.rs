@@ -4,6 +4,7 @@ mod build;
 mod client;
 mod footprint;
 mod requests;
+mod scrape;
 mod server;
 mod soak;
 
@@ -16,10 +17,13 @@ fn main() -> anyhow::Result<()> {
         [] | ["requests"] => requests::run(true),
         ["instructions"] => requests::run(false),
         ["footprint"] => footprint::run(),
+        ["scrape"] => scrape::run(),
         ["build"] => build::run(),
         ["soak"] => soak::run(10),
         ["soak", minutes] => soak::run(minutes.parse().context("the soak's minutes")?),
-        _ => bail!("usage: bench [requests | instructions | footprint | build | soak [MINUTES]]"),
+        _ => bail!(
+            "usage: bench [requests | instructions | footprint | scrape | build | soak [MINUTES]]"
+        ),
     }
 }
 
