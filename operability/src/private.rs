@@ -62,6 +62,9 @@ impl MainParameter for Operability {
     }
 }
 
-pub fn with_instance<T: MainParameter, F>(main: fn(T) -> F) -> impl FnOnce(Operability) -> F {
-    move |ops| main(T::of(ops))
+/// Boxed, since an `impl` would carry the bound along, and rustc would report a mistake twice.
+pub fn with_instance<T: MainParameter + 'static, F: 'static>(
+    main: fn(T) -> F,
+) -> Box<dyn FnOnce(Operability) -> F> {
+    Box::new(move |ops| main(T::of(ops)))
 }
