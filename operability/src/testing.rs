@@ -1,6 +1,6 @@
 //! Tests a service's wiring with no sockets, signals or sleeps.
 //!
-//! ```
+//! ```standalone_crate
 //! # use axum::{Router, routing::get};
 //! # use operability::{Operability, Outcome, health_check};
 //! # use sqlx::PgPool;
