@@ -43,7 +43,6 @@ const TICK: Duration = Duration::from_millis(100);
 ///     checks::lock(sessions, Duration::from_secs(60)).await
 /// }
 /// ```
-#[expect(clippy::unused_async, reason = "every check is called the same way")]
 pub async fn lock<L: Lock>(lock: &Arc<L>, limit: Duration) -> Outcome {
     if limit < Duration::from_secs(1) {
         return Outcome::warn(format_args!(

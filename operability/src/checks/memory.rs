@@ -54,7 +54,6 @@ pub async fn memory(warn_percent: u8) -> Outcome {
 ///     checks::leaked_memory(900 * 1024 * 1024).await
 /// }
 /// ```
-#[expect(clippy::unused_async, reason = "every check is called the same way")]
 pub async fn leaked_memory(ceiling_bytes: u64) -> Outcome {
     // Read in place: waiting for a thread could run into the timeout, which restarts the process.
     leak(Path::new("/"), ceiling_bytes)

@@ -18,7 +18,6 @@ use crate::Outcome;
 ///     checks::saturation(capacity - queue.capacity(), capacity, 80).await
 /// }
 /// ```
-#[expect(clippy::unused_async, reason = "every check is called the same way")]
 pub async fn saturation(used: usize, capacity: usize, warn_percent: u8) -> Outcome {
     share(
         used as f64,

@@ -101,8 +101,8 @@ async fn run(ops: Operability) -> std::io::Result<()> {
             "/blocking-task",
             get(async || {
                 drop(tokio::task::spawn_blocking(|| {
-                    std::thread::sleep(TEN_MINUTES)
-                }))
+                    std::thread::sleep(TEN_MINUTES);
+                }));
             }),
         )
         .route(
@@ -122,7 +122,6 @@ async fn run(ops: Operability) -> std::io::Result<()> {
     Ok(())
 }
 
-#[expect(clippy::unused_async, reason = "it blocks a worker on purpose")]
 async fn block() {
     println!("blocking a worker");
     std::thread::sleep(TEN_MINUTES);

@@ -39,7 +39,7 @@ async fn a_connection_strings_password_is_in_no_response_and_no_log_line() {
                 Err::<(), _>(format!("can't reach {URL}"))
             }))
             .check(Check::dependency("panic", "up", async || {
-                assert!(URL.is_empty(), "{URL}")
+                assert!(URL.is_empty(), "{URL}");
             }))
             .check(
                 Check::dependency("named", "up", async || Outcome::fail("down")).component_id(URL),

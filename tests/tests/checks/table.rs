@@ -160,9 +160,7 @@ async fn an_entry_has_the_fields_of_the_health_format() {
 
 #[tokio::test(start_paused = true)]
 async fn checks_that_share_a_key_get_ids_in_an_order_of_their_own() {
-    #[expect(clippy::unused_async)]
     async fn replica() {}
-    #[expect(clippy::unused_async)]
     async fn primary() -> Vec<Outcome> {
         vec![
             Outcome::pass(),

@@ -44,7 +44,6 @@ async fn serve_lists_all_missing_state_with_its_place_and_near_misses() {
 
 #[tokio::test]
 async fn providing_a_type_twice_or_requiring_a_stranger_fails_serve() {
-    #[expect(clippy::unused_async)]
     async fn stranger() {}
     let ops = builder().build().unwrap();
     ops.provide(Pool);

@@ -172,7 +172,7 @@ async fn a_watch_sees_each_change_and_lets_another_server_drain() {
         watch_to_the_end(&ops, address).await;
     };
     let all = async { tokio::join!(ops.run(), server.into_future(), watching) };
-    let (ran, served, ()) = in_time("the drain", all).await;
+    let (ran, served, ()) = in_time("the drain", Box::pin(all)).await;
     ran.and(served).unwrap();
 }
 

@@ -108,7 +108,7 @@ async fn variables_change_the_settings_and_are_printed_with_them() {
     assert_eq!(pod["terminationGracePeriodSeconds"], 61);
     assert_eq!(
         pod["containers"][0]["env"].as_array().unwrap()[3..],
-        [printed.clone()]
+        *std::slice::from_ref(&printed)
     );
     let container = &ecs(&variables).await["containerDefinition"];
     assert_eq!(container["stopTimeout"], 61);

@@ -18,7 +18,7 @@ fn subject(variables: &[(&str, &str)]) -> Process {
 #[tokio::test]
 async fn with_no_set_up_it_names_the_users_package() {
     let (first, second) = (subject(&[]), subject(&[("OTEL_SERVICE_NAME", "")]));
-    let mut ids = BTreeMap::new();
+    let mut ids = std::collections::BTreeSet::new();
     for subject in [first, second] {
         let info = get(subject.address().await, "/-/info").await.json();
         assert_eq!(info["service"]["name"], env!("CARGO_PKG_NAME"));
@@ -34,7 +34,6 @@ async fn with_no_set_up_it_names_the_users_package() {
                 .as_str()
                 .unwrap()
                 .to_owned(),
-            (),
         );
     }
     assert_eq!(ids.len(), 2);
