@@ -16,7 +16,7 @@ pub(super) fn render(summary: &Summary<'_>) -> Markup {
         @if !summary.passing.is_empty() {
             h2 { "Passing" }
             table.stacked {
-                thead { tr { th { "Check" } th { "Reading" } th { "Kind" } th { "Read" } } }
+                thead { tr { th { "Check" } th { "Reading" } th { "Kind" } th { "Checked" } } }
                 tbody {
                     @for row in &summary.passing {
                         tr {
@@ -43,7 +43,7 @@ fn problem(row: &Row<'_>) -> Markup {
                 div { dt { "Effect" } dd { (row.effect) } }
                 div { dt { "How long" } dd { time datetime=(row.since) title={ "since " (row.since) } { (row.lasted) } } }
                 @if let Some(reading) = &row.reading { div { dt { "Reading" } dd { (one_line(reading)) } } }
-                @if let Some(read) = &row.read { div { dt { "Read" } dd { (read) } } }
+                @if let Some(read) = &row.read { div { dt { "Checked" } dd { (read) } } }
                 div { dt { "Kind" } dd { (row.kind) } }
                 @if let Some(place) = &row.place { div { dt { "Source" } dd { (place) } } }
             }
