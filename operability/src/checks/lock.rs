@@ -11,14 +11,15 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tokio::{sync::oneshot, time::timeout};
+use tokio::sync::oneshot;
 
 use self::sealed::{Attempt, Sealed};
 use super::{blocking, reading::missing};
 use crate::Outcome;
+use crate::lifecycle::patience::{Lag, within};
 use crate::support::sync;
 
-/// Waiting is counted in ticks, not read from a clock: a frozen process adds one, not its absence.
+/// Waiting is counted in ticks, not read from a clock: lag and a frozen process add none.
 const TICK: Duration = Duration::from_millis(100);
 
 /// Liveness: fails once a waiter has stood in line for `lock` for `limit`, and warns from half of
@@ -102,7 +103,7 @@ fn wait_in_line<L: Lock>(lock: &Arc<L>) -> Result<Duration, String> {
     waiters.insert(address(lock), Arc::downgrade(&ticks));
     tokio::spawn(async move {
         let mut turn = pin!(turn);
-        while timeout(TICK, &mut turn).await.is_err() {
+        while within(TICK, Lag::Free, &mut turn).await.is_none() {
             ticks.fetch_add(1, Relaxed);
         }
         drop((ticks, alive));

@@ -34,6 +34,7 @@ impl Guard {
     /// Admits the requests whose head `admits` returns `true` for. Others get 403.
     ///
     /// It runs for probes too, so it must not block. If it panics, the request isn't admitted.
+    /// Under `serve` the head has no `ConnectInfo`, so it can't go by the peer's address.
     pub fn new(admits: impl Fn(&Parts) -> bool + Send + Sync + 'static) -> Self {
         Self {
             admits: Arc::new(admits),

@@ -2,7 +2,7 @@
 
 use std::any::{TypeId, type_name};
 use std::collections::{HashMap, HashSet};
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
@@ -207,6 +207,7 @@ impl Engine {
             ..Wiring::default()
         };
         let released = std::mem::replace(&mut *lock(&self.wiring), stopped);
-        drop(released);
+        // A panic in a value's `Drop` must not end the drain.
+        let _ = catch_unwind(AssertUnwindSafe(|| drop(released)));
     }
 }

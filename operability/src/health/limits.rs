@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde_json::Value;
 
 use super::Outcome;
-use crate::support::mask::{LIMIT, mask, mask_and_cut, names_a_secret};
+use crate::support::mask::{LIMIT, mask_and_cut, names_a_secret};
 
 /// The most entries that one check shows.
 const ENTRIES: usize = 100;
@@ -50,23 +50,20 @@ pub(super) fn apply(outcomes: Vec<Outcome>) -> Vec<Outcome> {
 }
 
 fn reading(mut value: Value) -> Value {
-    let text = match &value {
-        Value::Number(_) | Value::Bool(_) | Value::Null => return value,
-        Value::String(text) => return mask_and_cut(text).into(),
-        _ => value.to_string(),
-    };
-    if text.len() > LIMIT {
-        return mask_and_cut(&text).into();
-    }
+    // First, since a field's name says more than the text of the whole can.
     mask_within(&mut value, DEPTH);
-    value
+    let text = (value.is_array() || value.is_object()).then(|| value.to_string());
+    match text {
+        Some(text) if text.len() > LIMIT => mask_and_cut(&text).into(),
+        _ => value,
+    }
 }
 
 fn mask_within(value: &mut Value, depth: usize) {
     match value {
-        Value::String(text) => *text = mask(text),
+        Value::String(text) => *text = mask_and_cut(text),
         Value::Array(_) | Value::Object(_) if depth == 0 => {
-            *value = mask(&value.to_string()).into();
+            *value = mask_and_cut(&value.to_string()).into();
         }
         Value::Array(items) => items
             .iter_mut()
@@ -77,7 +74,7 @@ fn mask_within(value: &mut Value, depth: usize) {
                     field = "***".into();
                 }
                 mask_within(&mut field, depth - 1);
-                (mask(&name), field)
+                (mask_and_cut(&name), field)
             });
             *fields = masked.collect();
         }

@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep};
 use super::check::Start;
 use super::state::{Arguments, Value};
 use super::streak::Streak;
-use super::{Check, Outcome, Reporter, Status};
-use crate::lifecycle::patience::within;
+use super::{Check, Kind, Outcome, Reporter, Status};
+use crate::lifecycle::patience::{Lag, within};
 use crate::support::duration::spell;
 use crate::support::text::panic_message;
 
@@ -70,6 +70,11 @@ impl Runner {
     /// A run is a task of its own, so that this one can still report it if it blocks its thread.
     async fn attempt(&self, in_flight: &mut JoinSet<Vec<Outcome>>) -> Result<Vec<Outcome>, String> {
         let timeout = self.check.timeout;
+        let lag = if self.check.about.kind == Kind::Liveness {
+            Lag::Free
+        } else {
+            Lag::Cheap
+        };
         let overdue = || {
             format!(
                 "overdue: a run has blocked its thread for more than {}",
@@ -78,11 +83,14 @@ impl Runner {
         };
 
         // Whatever an overdue run returns is stale, and no other starts until it has.
-        if within(CANCELLATION, in_flight.join_next()).await.is_none() {
+        if within(CANCELLATION, lag, in_flight.join_next())
+            .await
+            .is_none()
+        {
             return Err(overdue());
         }
         in_flight.spawn(call(self.check.start.clone(), self.arguments.clone()));
-        match within(timeout, in_flight.join_next()).await.flatten() {
+        match within(timeout, lag, in_flight.join_next()).await.flatten() {
             Some(Ok(outcomes)) => Ok(outcomes),
             Some(Err(error)) => match error.try_into_panic() {
                 Ok(payload) => Err(panic_message(&*payload)),
@@ -91,7 +99,7 @@ impl Runner {
             },
             None => {
                 in_flight.abort_all();
-                match within(CANCELLATION, in_flight.join_next()).await {
+                match within(CANCELLATION, lag, in_flight.join_next()).await {
                     Some(_) => Err(format!("timed out after {}", spell(timeout))),
                     None => Err(overdue()),
                 }

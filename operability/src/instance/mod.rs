@@ -157,6 +157,9 @@ impl Operability {
     /// The lifecycle without a listener, for a worker or beside another server. It turns the
     /// instance ready, and returns once it has drained.
     ///
+    /// Run another server under [`spawn`](Self::spawn), and stop it on [`closing`](Self::closing).
+    /// The drain knows nothing of a `tokio::spawn`, and would end with its requests in flight.
+    ///
     /// # Errors
     ///
     /// At once, for the same mistakes in set-up as [`serve`](Self::serve).
@@ -168,7 +171,8 @@ impl Operability {
 
     /// The endpoints as routes, for a server other than [`serve`](Self::serve).
     ///
-    /// Merge it after adding your layers, so that auth and limits don't apply to probes.
+    /// Merge it after adding your layers, so that auth and limits don't apply to probes. See
+    /// [`run`](Self::run) for how to drain that server.
     #[must_use = "merge it into the application's router"]
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         crate::endpoints::router(self.0.endpoints.clone(), self.clone())

@@ -9,10 +9,13 @@ use futures_util::FutureExt;
 
 use super::{Instance, Operability};
 use crate::health::{About, Kind, Outcome, Reporter, key_part_problem};
-use crate::lifecycle::patience::within;
+use crate::lifecycle::patience::{Lag, within};
 use crate::lifecycle::{Job, Stage, Ticket};
 use crate::support::duration::spell;
 use crate::support::text::{one_line, panic_message};
+
+/// A task may end on the very event that starts the drain, and be the first to hear of it.
+const SAME_CAUSE: Duration = Duration::from_millis(500);
 
 impl Operability {
     /// Spawns a task that should run until [`draining`](Self::draining) or
@@ -50,6 +53,9 @@ impl Operability {
                 ended = AssertUnwindSafe(task).catch_unwind() => ended,
                 () = lifecycle.reached(Stage::Cutting) => return ticket.cut(),
             };
+            if ended.is_ok() {
+                within(SAME_CAUSE, Lag::Free, lifecycle.reached(Stage::Draining)).await;
+            }
             reporter.publish(vec![match ended {
                 Ok(()) if lifecycle.has_reached(Stage::Draining) => Outcome::pass(),
                 Ok(()) => Outcome::fail("the task ended before shutdown"),
@@ -144,7 +150,7 @@ impl Heartbeat {
         };
         loop {
             // A beat on the very limit is seen up to a pause later.
-            if within(limit.saturating_add(2 * pause), next_beat())
+            if within(limit.saturating_add(2 * pause), Lag::Free, next_beat())
                 .await
                 .is_none()
             {

@@ -1,10 +1,10 @@
 //! Signals, handled on a thread of their own so that a wedged runtime still hears them.
 
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, process, thread};
 
-use super::{Lifecycle, Trigger};
+use super::{Lifecycle, Trigger, Variables};
 use crate::support::duration::spell;
 use crate::support::events::stderr;
 
@@ -33,12 +33,12 @@ pub(crate) fn listen(lifecycle: Arc<Lifecycle>) -> io::Result<()> {
     installed.recv().map_err(io::Error::other)?
 }
 
-async fn react(mut signals: platform::Signals, lifecycle: &Lifecycle) {
+async fn react(mut signals: platform::Signals, lifecycle: &Arc<Lifecycle>) {
     let (mut armed, mut interrupted) = (false, false);
     loop {
         let trigger = signals.next().await;
         if !std::mem::replace(&mut armed, true) {
-            arm_last_resort(lifecycle.budget().grace_period);
+            arm_last_resort(lifecycle.clone());
         }
         if trigger == Trigger::Interrupt {
             if std::mem::replace(&mut interrupted, true) {
@@ -50,14 +50,26 @@ async fn react(mut signals: platform::Signals, lifecycle: &Lifecycle) {
     }
 }
 
-fn arm_last_resort(grace_period: Duration) {
-    // Without this thread, the platform's SIGKILL does the same a second later.
-    let _ = thread::Builder::new().name("operability-deadline".into()).spawn(move || {
+fn arm_last_resort(lifecycle: Arc<Lifecycle>) {
+    let signalled = Instant::now();
+    let wait = move || loop {
+        // Read each time: a `main` that is still starting may yet set it, or load a `.env` file.
+        let grace_period = Variables::read(lifecycle.budget()).budget.grace_period;
         let deadline = grace_period.saturating_sub(AHEAD_OF_KILL);
-        thread::sleep(deadline);
-        let (deadline, grace_period) = (spell(deadline), spell(grace_period));
-        exit_saying(1, format!("still running {deadline} after the signal; exiting before the grace period of {grace_period} ends"));
-    });
+        if let Some(left) = deadline.checked_sub(signalled.elapsed()) {
+            thread::sleep(left);
+        } else {
+            let (deadline, grace_period) = (spell(deadline), spell(grace_period));
+            let message = format!(
+                "still running {deadline} after the signal; exiting before the grace period of {grace_period} ends"
+            );
+            exit_saying(1, message);
+        }
+    };
+    // Without this thread, the platform's SIGKILL does the same a second later.
+    let _ = thread::Builder::new()
+        .name("operability-deadline".into())
+        .spawn(wait);
 }
 
 /// A wedged thread may hold stderr, or its pipe may be full, and neither must stop the exit.

@@ -1,5 +1,6 @@
 //! The accept loop.
 
+use std::any::TypeId;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +20,9 @@ use crate::lifecycle::{Job, Lifecycle, Stage, Ticket};
 /// The backlog counts as empty after this long. A timer only fires once the I/O driver has had its
 /// turn, so no connection that the kernel held before then is missed.
 const QUIET: Duration = Duration::from_millis(2);
+
+/// The same for a listener that may shake hands inside `accept`, as one for TLS does.
+const QUIET_WITH_HANDSHAKE: Duration = Duration::from_millis(250);
 
 /// Ends the sweep of the backlog if clients never stop arriving.
 const SWEEP: Duration = Duration::from_secs(1);
@@ -70,7 +74,7 @@ async fn accept<L: Listener>(mut listener: L, port: Arc<Port<L::Addr>>) {
             biased;
             () = &mut closing => {
                 // Not dropped, since another kind of listener may be half-way through a handshake.
-                if let Ok(accepted) = timeout(QUIET, next).await { serve(accepted); }
+                if let Ok(accepted) = timeout(quiet::<L>(), next).await { serve(accepted); }
                 break;
             }
             accepted = &mut next => serve(accepted),
@@ -81,9 +85,22 @@ async fn accept<L: Listener>(mut listener: L, port: Arc<Port<L::Addr>>) {
     tokio::select! {
         () = sleep(SWEEP) => {}
         () = async {
-            while let Ok(accepted) = timeout(QUIET, listener.accept()).await {
+            while let Ok(accepted) = timeout(quiet::<L>(), listener.accept()).await {
                 serve(accepted);
             }
         } => {}
+    }
+}
+
+fn quiet<L: Listener>() -> Duration {
+    let bare = [
+        TypeId::of::<tokio::net::TcpStream>(),
+        #[cfg(unix)]
+        TypeId::of::<tokio::net::UnixStream>(),
+    ];
+    if bare.contains(&TypeId::of::<L::Io>()) {
+        QUIET
+    } else {
+        QUIET_WITH_HANDSHAKE
     }
 }

@@ -29,6 +29,10 @@ const FIRST_REQUEST: Duration = Duration::from_secs(75);
 /// already on the wire is answered.
 const LINGER: Duration = Duration::from_millis(2500);
 
+/// The same for one whose client spoke last. It may have sent half a head, which hyper takes for
+/// idle and would close. Or it sent the end of a body that its answer didn't wait for, and is idle.
+const LONG_LINGER: Duration = Duration::from_secs(5);
+
 type Http<'a, Io, A> = UpgradeableConnection<'a, TokioIo<Socket<Io>>, Dispatch<A>, TokioExecutor>;
 
 #[derive(PartialEq)]
@@ -110,22 +114,30 @@ where
     let mut cutting = pin!(seen.lifecycle.reached(Stage::Cutting));
     let mut hurried = pin!(seen.lifecycle.hurried().fuse());
     let mut linger = pin!(sleep(LINGER));
-    let (mut traffic, mut in_a_hurry, mut asked_to_close) = (control.traffic(), false, false);
+    let (mut before, mut in_a_hurry, mut asked_to_close) = (None, false, false);
     poll_fn(|cx| {
         if http.as_mut().poll(cx).is_ready() {
             return Poll::Ready(End::Finished);
         }
         // A response that began before the drain doesn't say `close`, so its client may reuse the
-        // connection. The linger therefore counts from the last byte.
-        if std::mem::replace(&mut traffic, control.traffic()) != traffic {
-            linger.as_mut().reset(Instant::now() + LINGER);
+        // connection. The linger therefore counts from that response's last byte.
+        let traffic = control.traffic();
+        let responding = traffic.backed_up || seen.is_streaming();
+        if before.replace((traffic, responding)) != Some((traffic, responding)) {
+            let length = if traffic.unanswered {
+                LONG_LINGER
+            } else {
+                LINGER
+            };
+            linger.as_mut().reset(Instant::now() + length);
         }
+        let lingered = !responding && linger.as_mut().poll(cx).is_ready();
         in_a_hurry |= hurried.as_mut().poll(cx).is_ready();
         let cut = cutting.as_mut().poll(cx).is_ready();
-        let waited = in_a_hurry || cut || linger.as_mut().poll(cx).is_ready();
+        // Only HTTP/2 has the server write before there is a request.
+        let http2 = seen.is_http2() || (traffic.has_written && !seen.any_request());
 
-        // hyper takes a reused connection with half a head for idle, and would close it.
-        if !asked_to_close && (seen.is_http2() || (waited && !traffic.unanswered)) {
+        if !asked_to_close && (http2 || lingered || ((in_a_hurry || cut) && !traffic.unanswered)) {
             asked_to_close = true;
             http.as_mut().graceful_shutdown();
             if http.as_mut().poll(cx).is_ready() {

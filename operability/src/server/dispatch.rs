@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, Method, Request, StatusCode, Version};
 use axum::response::Response;
 use axum::routing::future::RouteFuture;
 use futures_util::FutureExt;
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use pin_project_lite::pin_project;
 use tower::{Service, ServiceExt};
@@ -27,6 +28,8 @@ pub(super) struct Seen {
     pub(super) lifecycle: Arc<Lifecycle>,
     /// The major version of HTTP, or 0 before the first request.
     version: AtomicU8,
+    /// Each response body that is a stream holds a clone.
+    streams: Arc<()>,
 }
 
 impl Seen {
@@ -34,6 +37,7 @@ impl Seen {
         Self {
             lifecycle,
             version: AtomicU8::new(0),
+            streams: Arc::default(),
         }
     }
 
@@ -45,6 +49,19 @@ impl Seen {
     #[inline]
     pub(super) fn is_http2(&self) -> bool {
         self.version.load(Relaxed) == 2
+    }
+
+    /// Whether a response is under way whose body may pause.
+    pub(super) fn is_streaming(&self) -> bool {
+        Arc::strong_count(&self.streams) > 1
+    }
+
+    fn follow(&self, body: &mut Body) {
+        let held = self.streams.clone();
+        *body = Body::new(std::mem::take(body).map_err(move |error| {
+            let _held = &held;
+            error
+        }));
     }
 }
 
@@ -154,6 +171,8 @@ impl Future for Exchange {
                     .headers_mut()
                     .insert(CONNECTION, HeaderValue::from_static("close"));
             }
+        } else if response.body().size_hint().exact().is_none() {
+            this.seen.follow(response.body_mut());
         }
         Poll::Ready(Ok(response))
     }

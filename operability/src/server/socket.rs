@@ -14,8 +14,12 @@ use crate::support::sync::lock;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Traffic {
     transfers: u64,
-    /// The client spoke last, so it is part-way through a request or waits for its answer.
+    /// The client spoke last, so most likely it is part-way through a request or waits for its answer.
     pub(super) unanswered: bool,
+    /// Whether the server has written at all.
+    pub(super) has_written: bool,
+    /// The server has more to write, and the client isn't reading.
+    pub(super) backed_up: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -42,10 +46,9 @@ impl<Io> Shared<Io> {
 
     fn moved(&mut self, bytes: usize, from_client: bool) {
         if bytes > 0 {
-            self.traffic = Traffic {
-                transfers: self.traffic.transfers.wrapping_add(1),
-                unanswered: from_client,
-            };
+            self.traffic.transfers = self.traffic.transfers.wrapping_add(1);
+            self.traffic.unanswered = from_client;
+            self.traffic.has_written |= !from_client;
         }
     }
 }
@@ -129,6 +132,7 @@ impl<Io: AsyncWrite + Unpin> Socket<Io> {
     ) -> Poll<io::Result<usize>> {
         let mut shared = lock(&self.0.0);
         let poll = shared.poll(Waiter::Writer, cx, write);
+        shared.traffic.backed_up = poll.is_pending();
         if let Poll::Ready(Ok(written)) = poll {
             shared.moved(written, false);
         }

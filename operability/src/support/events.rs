@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tracing::subscriber::NoSubscriber;
 
@@ -18,20 +19,32 @@ pub(crate) fn stderr_if_unheard(message: impl Display) {
     }
 }
 
+/// A subscriber may panic, as `tracing_subscriber::fmt` does once its pipes are closed. That must
+/// not end the task or the thread that was logging, which may be the one that conducts the drain.
+pub(crate) fn guarded(log: impl FnOnce()) {
+    let _ = catch_unwind(AssertUnwindSafe(log));
+}
+
 macro_rules! info {
-    ($($argument:tt)*) => { tracing::info!(target: "operability", $($argument)*) };
+    ($($argument:tt)*) => {
+        $crate::support::events::guarded(|| tracing::info!(target: "operability", $($argument)*))
+    };
 }
 
 /// `warning!("text {x}")`, or with fields, `warning!({ key = value }, "text {x}")`.
 macro_rules! warning {
-    ({ $($field:tt)* }, $($message:tt)*) => {{
-        tracing::warn!(target: "operability", { $($field)* }, $($message)*);
-        $crate::support::events::stderr_if_unheard(format_args!($($message)*));
-    }};
-    ($($message:tt)*) => {{
-        tracing::warn!(target: "operability", $($message)*);
-        $crate::support::events::stderr_if_unheard(format_args!($($message)*));
-    }};
+    ({ $($field:tt)* }, $($message:tt)*) => {
+        $crate::support::events::guarded(|| {
+            tracing::warn!(target: "operability", { $($field)* }, $($message)*);
+            $crate::support::events::stderr_if_unheard(format_args!($($message)*));
+        })
+    };
+    ($($message:tt)*) => {
+        $crate::support::events::guarded(|| {
+            tracing::warn!(target: "operability", $($message)*);
+            $crate::support::events::stderr_if_unheard(format_args!($($message)*));
+        })
+    };
 }
 
 pub(crate) use {info, warning};

@@ -12,19 +12,43 @@ pub(crate) const LIMIT: usize = 1024;
 const WINDOW: usize = 16 * 1024;
 const MASK: &str = "***";
 
-const PASSWORD_NAMES: &[&str] = &["password", "passwd", "passphrase", "pwd"];
-const OTHER_NAMES: &[&str] = &[
-    "secret",
-    "token",
-    "apikey",
+/// How the name of a secret ends.
+const NAMES: &[&str] = &[
     "accesskey",
     "accountkey",
-    "secretkey",
-    "privatekey",
-    "signature",
+    "apikey",
+    "apikeys",
+    "authorization",
     "credential",
     "credentials",
+    "passphrase",
+    "passwd",
+    "password",
+    "passwords",
+    "privatekey",
+    "pwd",
+    "secret",
+    "secretkey",
+    "secretkeybase",
+    "secrets",
+    "signature",
+    "token",
 ];
+
+/// Those that a sentence puts a colon after, as in "invalid token: expired".
+const ALSO_PROSE: &[&str] = &[
+    "credential",
+    "credentials",
+    "pass",
+    "secret",
+    "secrets",
+    "sig",
+    "signature",
+    "token",
+];
+
+/// What may come before the credential in `Authorization`.
+const SCHEMES: &[&str] = &["apikey", "basic", "bearer", "negotiate", "ntlm", "token"];
 
 /// `text` with its secrets hidden, then cut to [`LIMIT`] bytes.
 pub(crate) fn mask_and_cut(text: &str) -> String {
@@ -62,16 +86,12 @@ pub(crate) fn mask(text: &str) -> String {
 /// Whether a setting of this name holds a secret, whatever its case and separators.
 pub(crate) fn names_a_secret(name: &str) -> bool {
     let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or(name);
-    ends_in(name, PASSWORD_NAMES)
-        || ends_in(name, OTHER_NAMES)
-        || ["pass", "sig"]
-            .iter()
-            .any(|word| last_word.eq_ignore_ascii_case(word))
+    let joined = name.replace(['_', '-', '.'], "").to_ascii_lowercase();
+    NAMES.iter().any(|ending| joined.ends_with(ending)) || is_one_of(last_word, &["pass", "sig"])
 }
 
-fn ends_in(name: &str, endings: &[&str]) -> bool {
-    let name = name.replace(['_', '-', '.'], "").to_ascii_lowercase();
-    endings.iter().any(|ending| name.ends_with(ending))
+fn is_one_of(word: &str, words: &[&str]) -> bool {
+    words.iter().any(|known| word.eq_ignore_ascii_case(known))
 }
 
 /// Where the first of `ends` stands at or after `from`, or else the end of the text.
@@ -144,15 +164,7 @@ fn is_port(text: &str) -> bool {
 
 /// `password=...`, `"password": "..."`, `password: Some("...")` and `Bearer ...`.
 fn find_named(text: &str, secrets: &mut Vec<Range<usize>>) {
-    let schemes = [
-        "Bearer ",
-        "uthorization: Basic ",
-        "uthorization\": \"Basic ",
-    ];
-    for (start, scheme) in schemes
-        .into_iter()
-        .flat_map(|scheme| text.match_indices(scheme))
-    {
+    for (start, scheme) in text.match_indices("Bearer ") {
         let start = start + scheme.len();
         secrets.push(start..until(text, start, char::is_whitespace));
     }
@@ -161,26 +173,61 @@ fn find_named(text: &str, secrets: &mut Vec<Range<usize>>) {
         let ahead_of_name =
             before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         let name = &before[ahead_of_name.len()..];
-        if !names_a_secret(name) {
+        // What comes before the name tells which kind of connection string this is.
+        let lead = ahead_of_name.trim_end_matches(' ').chars().next_back();
+        let in_query = matches!(lead, Some('?' | '&'));
+        if !(names_a_secret(name) || (in_query && name == "key")) {
             continue;
         }
-        let value = text[at + 1..].trim_start_matches(' ');
-        let value = value.strip_prefix("Some(").unwrap_or(value);
-        let start = text.len() - value.len();
+        let mut value = text[at + 1..].trim_start_matches(' ');
+        // MySQL's "using password: YES" says only whether there was one.
         if value.starts_with("YES)") || value.starts_with("NO)") {
-            // MySQL's "using password: YES" says only whether there was one.
-        } else if let Some(inside) = quoted(value) {
+            continue;
+        }
+        if let Some(inside) = wrapped(value)
+            .filter(|_| separator == ":" || value.starts_with("Some("))
+            .or_else(|| quoted(value))
+        {
+            let start = text.len() - value.len();
             secrets.push(start + inside.start..start + inside.end);
-        } else if separator == "=" || ends_in(name, PASSWORD_NAMES) {
-            // What comes before the name tells which kind of connection string this is.
-            let end = match ahead_of_name.trim_end_matches(' ').chars().next_back() {
+        } else if separator == "=" || !is_one_of(name, ALSO_PROSE) {
+            if let Some((scheme, credential)) = value.split_once(' ')
+                && name.to_ascii_lowercase().ends_with("authorization")
+                && is_one_of(scheme, SCHEMES)
+            {
+                value = credential.trim_start_matches(' ');
+            }
+            let start = text.len() - value.len();
+            let end = match lead {
                 Some(';') => until(text, start, |c| c == ';' || c == '\n'),
-                Some('?' | '&') => until(text, start, |c| c == '&' || c.is_whitespace()),
+                _ if in_query => until(text, start, |c| c == '&' || c.is_whitespace()),
                 _ => until(text, start, char::is_whitespace).max(before_next_setting(text, start)),
             };
             secrets.push(start..end);
         }
     }
+}
+
+/// The inside of the quoted values that `Debug` or JSON has put in `Some(`, `String(`, `[` and the
+/// like, from the first value's start to the last one's end.
+fn wrapped(text: &str) -> Option<Range<usize>> {
+    let is_wrapping = |c: char| c.is_alphanumeric() || c.is_whitespace() || "_([".contains(c);
+    let from = until(text, 0, |c| !is_wrapping(c));
+    if !text[..from].trim_end().ends_with(['(', '[']) {
+        return None;
+    }
+    let first = quoted(&text[from..])?;
+    let mut inside = from + first.start..from + first.end;
+    let is_list = text[..from].contains('[');
+    while is_list && inside.end < text.len() {
+        let closed = until(text, inside.end, |c| !matches!(c, '\\' | '"' | '\''));
+        let from = until(text, closed, |c| !(is_wrapping(c) || "),".contains(c)));
+        let Some(next) = quoted(&text[from..]) else {
+            break;
+        };
+        inside.end = from + next.end;
+    }
+    Some(inside)
 }
 
 /// Where `;Name=` follows a value, as it does the first setting of an ODBC string. Else `from`.

@@ -67,6 +67,9 @@ async fn run(ops: Operability) -> std::io::Result<()> {
     } else if !asked_for("silent") {
         tracing_subscriber::fmt().with_ansi(false).init();
     }
+    if asked_for("late-budget") {
+        ops.set_grace_period(Duration::from_secs(5));
+    }
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     println!("listening on http://{}", listener.local_addr()?);
 
@@ -74,6 +77,11 @@ async fn run(ops: Operability) -> std::io::Result<()> {
         ops.draining().await;
         tokio::time::sleep(Duration::from_millis(100)).await;
         println!("migration finished");
+    }
+    if asked_for("late-budget") {
+        ops.draining().await;
+        ops.set_grace_period(TEN_MINUTES);
+        tokio::time::sleep(Duration::from_secs(6)).await;
     }
     if asked_for("heartbeat") {
         let heartbeat = ops.heartbeat("ticker", Duration::from_millis(500));

@@ -3,6 +3,7 @@
 mod faults;
 mod harness;
 mod isolation;
+mod lag;
 mod logging;
 mod pace;
 mod secrets;

@@ -144,6 +144,32 @@ async fn each_way_of_writing_a_password_is_masked() {
             "authorization: Basic YTpi was refused",
             "authorization: Basic *** was refused",
         ),
+        (
+            "authorization: bearer abc failed",
+            "authorization: bearer *** failed",
+        ),
+        (
+            r#"{"authorization":"Basic YTpi"}"#,
+            r#"{"authorization":"***"}"#,
+        ),
+        ("x-api-key: abc", "x-api-key: ***"),
+        ("https://maps/x?key=abc&z=1", "https://maps/x?key=***&z=1"),
+        (
+            "password: Some(\n  \"pw\",\n),",
+            "password: Some(\n  \"***\",\n),",
+        ),
+        (
+            r#""api_key": String("pw"), "a": "b""#,
+            r#""api_key": String("***"), "a": "b""#,
+        ),
+        (
+            r#"token: Some(Token("pw"))"#,
+            r#"token: Some(Token("***"))"#,
+        ),
+        (
+            r#"{"api_keys":["a]", "pw"],"a":"b"}"#,
+            r#"{"api_keys":["***"],"a":"b"}"#,
+        ),
         ("PGPASSWORD=pw psql", "PGPASSWORD=*** psql"),
     ];
     let mut wrong = Vec::new();
@@ -198,6 +224,21 @@ async fn no_password_survives_whatever_it_holds_and_wherever_the_text_is_cut() {
             "{:?} became {:?}",
             text.trim_start_matches('x'),
             masked.trim_start_matches('x')
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_secret_field_is_hidden_in_a_reading_of_any_size() {
+    let test = Harness::new(builder().check(Check::dependency("a", "b", async || {}))).unwrap();
+    for padding in [0, 2000] {
+        let reading = json!({ "credentials": [2_718_281], "padding": vec![0; padding] });
+        test.force("a:b", Outcome::pass().observed(reading, ""))
+            .unwrap();
+        let status = test.get("/-/status").await.into_body();
+        assert!(
+            status.contains("credentials") && !status.contains("2718281"),
+            "{status}"
         );
     }
 }

@@ -16,7 +16,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
-const GET: &[u8] = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n";
+pub(crate) const GET: &[u8] = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n";
 
 async fn serve(builder: Builder) -> Service {
     let endless = async || {
@@ -31,13 +31,13 @@ async fn serve(builder: Builder) -> Service {
     Service::start(&builder.build().unwrap(), app).await
 }
 
-async fn connect(service: &Service, first: &[u8]) -> TcpStream {
+pub(crate) async fn connect(service: &Service, first: &[u8]) -> TcpStream {
     let mut stream = TcpStream::connect(service.address).await.unwrap();
     stream.write_all(first).await.unwrap();
     stream
 }
 
-async fn reused(service: &Service) -> TcpStream {
+pub(crate) async fn reused(service: &Service) -> TcpStream {
     let mut stream = connect(service, GET).await;
     let mut response = Vec::new();
     while !response.ends_with(b"hello") {
@@ -46,7 +46,7 @@ async fn reused(service: &Service) -> TcpStream {
     stream
 }
 
-async fn close_listener(service: &Service) {
+pub(crate) async fn close_listener(service: &Service) {
     service.ops.shutdown();
     eventually("the listener closes", async || {
         TcpStream::connect(service.address).await.is_err()
@@ -54,7 +54,7 @@ async fn close_listener(service: &Service) {
     .await;
 }
 
-fn assert_last_answer(response: &str) {
+pub(crate) fn assert_last_answer(response: &str) {
     assert!(
         response.starts_with("HTTP/1.1 200")
             && response.contains("connection: close")

@@ -126,3 +126,12 @@ async fn clean_up_that_never_ends_meets_the_last_resort() {
         .line_with("still running 5s after the signal; exiting before the grace period of 6s ends")
         .await;
 }
+
+#[tokio::test]
+async fn a_grace_period_that_start_up_sets_after_the_signal_moves_the_last_resort() {
+    let mut subject =
+        Process::spawn(Command::new(env!("CARGO_BIN_EXE_subject")).env("SUBJECT", "late-budget"));
+    subject.address().await;
+    subject.signal(Signal::TERM);
+    assert!(subject.exit().await.success());
+}

@@ -7,6 +7,7 @@ use operability::Operability;
 use operability_tests::logs::Logs;
 use operability_tests::service::builder;
 use operability_tests::switch::{ask, running};
+use operability_tests::wait::in_time;
 use tokio::time::{Instant, sleep};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -135,4 +136,31 @@ async fn a_name_that_is_no_key_fails_start_up() {
             && error.contains("limit can't be zero"),
         "{error}"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_ends_on_what_starts_the_drain_does_not_fail_liveness() {
+    let ops = running(builder().shutdown_delay(5 * SECOND)).await;
+    ops.spawn("first-to-hear", async {});
+    sleep(Duration::from_millis(10)).await;
+    ops.shutdown();
+    sleep(2 * SECOND).await;
+    assert_eq!(live(&ops, "first-to-hear:task").await, (200, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_in_the_log_or_in_dropped_state_does_not_stop_a_drain() {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("on purpose");
+        }
+    }
+    let broken =
+        tracing_subscriber::fmt().with_writer(|| -> std::io::Sink { panic!("on purpose") });
+    let _logging = tracing::subscriber::set_default(broken.finish());
+    let ops = running(builder()).await;
+    ops.provide(Bomb);
+    ops.shutdown();
+    in_time("the drain", ops.run()).await.unwrap();
 }

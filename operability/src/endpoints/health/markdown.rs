@@ -19,7 +19,7 @@ pub(super) fn render(summary: &Summary<'_>) -> String {
             ("effect:", Some(row.effect.to_owned())),
             ("since:", Some(format!("{} ({})", row.since, row.lasted))),
             ("reading:", row.reading.as_deref().map(code)),
-            ("read:", row.read.clone()),
+            ("checked:", row.read.clone()),
             ("kind:", Some(row.kind.to_owned())),
             ("source:", row.place.as_deref().map(code)),
         ];
