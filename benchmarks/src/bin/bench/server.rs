@@ -43,6 +43,8 @@ impl Server {
             .arg(env::current_exe()?.with_file_name(program))
             .args([variant, &checks.to_string()])
             .env("TOKIO_WORKER_THREADS", "1")
+            // The symbols for one panic's backtrace would outweigh all else in memory.
+            .env("RUST_BACKTRACE", "0")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
