@@ -59,7 +59,8 @@ impl Seen {
     fn follow(&self, body: &mut Body) {
         let held = self.streams.clone();
         *body = Body::new(std::mem::take(body).map_err(move |error| {
-            let _held = &held;
+            // Only so that the body owns it.
+            let _ = &held;
             error
         }));
     }
