@@ -10,6 +10,8 @@ tests:
         values: 0 1 0 1 1 1 0
       - series: operability_check_status{job="shop", instance="a", component="db", measurement="up", kind="dependency", status="pass"}
         values: 1 0 1 0 0 0 1
+      - series: operability_check_status{job="shop", instance="a", component="db", measurement="up", kind="dependency", status="fail", component_id="replica"}
+        values: 0 1 0 1 1 1 0
     alert_rule_test:
       - { alertname: DependencyFailing, eval_time: 1m }
       - { alertname: DependencyFailing, eval_time: 4m }

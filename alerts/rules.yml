@@ -6,7 +6,8 @@ groups:
       - alert: DependencyFailing
         expr: >-
           count by (job, component, measurement)
-          (operability_check_status{kind="dependency", status="fail"} == 1)
+          (max by (job, instance, component, measurement)
+          (operability_check_status{kind="dependency", status="fail"}) == 1)
         for: 2m
         labels:
           severity: critical
@@ -36,7 +37,8 @@ groups:
       - alert: CheckWarning
         expr: >-
           count by (job, component, measurement)
-          (operability_check_status{status="warn"} == 1)
+          (max by (job, instance, component, measurement)
+          (operability_check_status{status="warn"}) == 1)
         for: 15m
         labels:
           severity: warning

@@ -18,7 +18,8 @@ use crate::metrics::sources::Code;
 /// keep their names.
 ///
 /// A registry is gathered as a whole, so a collector that panics or hangs takes the rest of it out
-/// of the scrape. Give such a collector a registry of its own, and install both.
+/// of the scrape. Give such a collector a registry of its own, and install both. While it hangs,
+/// `register` blocks too, so register metrics at start-up and not in handlers.
 pub fn install(ops: &Operability, registry: &Registry) {
     let registry = registry.clone();
     ops.0

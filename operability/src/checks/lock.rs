@@ -26,9 +26,12 @@ const TICK: Duration = Duration::from_millis(100);
 /// it. Reads the wait so far, in milliseconds.
 ///
 /// A run never waits. If the lock is held, it leaves one waiter in line, which keeps its place
-/// between runs and lets go as soon as its turn comes. So a lock that is always held but changes
-/// hands passes, and time for which the process was frozen doesn't count. An `RwLock` is taken for
+/// between runs and lets go as soon as its turn comes. So a lock of tokio's that is always held
+/// but changes hands passes, and time for which the process was frozen doesn't count. An `RwLock` is taken for
 /// reading, which holds up no other reader. A poisoned lock warns, as does a `limit` under 1 s.
+///
+/// The locks of `std` keep no line: a thread that takes one again as soon as it lets go can starve
+/// this waiter, as it does any other. Watch such a loop with a heartbeat instead.
 ///
 /// Choose a `limit` far above the longest honest wait, queue included. Don't use this on a lock that
 /// is held across a call to a dependency: that dependency's outage would restart the service.

@@ -1,5 +1,7 @@
 //! The layer that times the application's requests.
 
+use std::cell::Cell;
+use std::num::NonZeroU16;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -79,7 +81,7 @@ impl<B, R, S: Service<Request<B>, Response = Response<R>>> Service<Request<B>> f
             method: known(request.method()),
             https: request.uri().scheme() == Some(&Scheme::HTTPS),
             started: Instant::now(),
-            inner: self.inner.call(request),
+            inner: Some(self.inner.call(request)),
         }
     }
 }
@@ -108,8 +110,41 @@ pin_project! {
         method: &'static str,
         https: bool,
         started: Instant,
+        // `None` once it has ended.
         #[pin]
-        inner: F,
+        inner: Option<F>,
+    }
+
+    impl<F> PinnedDrop for Timing<F> {
+        // A client that gives up drops its request. Leaving those out would hide the slowest ones.
+        fn drop(mut this: Pin<&mut Self>) {
+            thread_local! {
+                /// Tells a layer that one inside it has counted the request, as `Counted` would.
+                static COUNTED: Cell<bool> = const { Cell::new(false) };
+            }
+            if this.inner.is_some() {
+                COUNTED.set(false);
+                this.as_mut().project().inner.set(None);
+                if !COUNTED.replace(true) {
+                    this.record(None);
+                }
+            }
+        }
+    }
+}
+
+impl<F> Timing<F> {
+    #[inline]
+    fn record(&self, status: Option<NonZeroU16>) {
+        let labels = Labels {
+            status,
+            https: self.https,
+            method: self.method,
+        };
+        let route = self.route.as_ref().map_or("", MatchedPath::as_str);
+        self.layer
+            .requests
+            .record(route, labels, self.started.elapsed());
     }
 }
 
@@ -117,23 +152,18 @@ impl<R, E, F: Future<Output = Result<Response<R>, E>>> Future for Timing<F> {
     type Output = F::Output;
 
     #[inline]
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
-        let this = self.project();
-        let mut result = ready!(this.inner.poll(cx));
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let mut inner = self.as_mut().project().inner;
+        let Some(future) = inner.as_mut().as_pin_mut() else {
+            return Poll::Pending;
+        };
+        let mut result = ready!(future.poll(cx));
+        inner.set(None);
         if let Ok(response) = &mut result
             && response.extensions().get::<Counted>().is_none()
         {
-            let labels = Labels {
-                status: response.status().as_u16(),
-                https: *this.https,
-                method: this.method,
-            };
-            this.layer.requests.record(
-                this.route.as_ref().map_or("", MatchedPath::as_str),
-                labels,
-                this.started.elapsed(),
-            );
-            if this.layer.marks {
+            self.record(NonZeroU16::new(response.status().as_u16()));
+            if self.layer.marks {
                 response.extensions_mut().insert(Counted);
             }
         }

@@ -11,6 +11,7 @@ pub struct Linked(pub fn() -> Check);
 
 #[cfg(feature = "linkme")]
 mod backend {
+    /// Every check in the program.
     #[linkme::distributed_slice]
     pub static OPERABILITY_CHECKS: [super::Linked];
 

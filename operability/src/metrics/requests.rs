@@ -3,6 +3,7 @@
 //! Every label comes from a closed set or from the router, so no client can add a series at will.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::sync::{Mutex, RwLock};
 use std::time::Duration;
 
@@ -16,7 +17,8 @@ pub(crate) const BOUNDS: [f64; 14] = [
 /// The labels of a series, but for its route.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Labels {
-    pub(crate) status: u16,
+    /// `None` for a request that was dropped before it had a response.
+    pub(crate) status: Option<NonZeroU16>,
     pub(crate) https: bool,
     pub(crate) method: &'static str,
 }

@@ -142,6 +142,9 @@ fn find_in_urls(text: &str, secrets: &mut Vec<Range<usize>>) {
             let line = &text[word_end..until(text, word_end, |c| c == '\n')];
             from = line.rfind('@').map_or(word_end, |at| word_end + at);
             secrets.push(start + user.len() + 1..from);
+        } else if let Some(url) = word.find("://") {
+            // A URL further on in the word, as after `jdbc:` or `"url":`.
+            from = start + url;
         }
     }
 }

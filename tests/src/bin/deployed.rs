@@ -4,12 +4,13 @@
 //! else. Any other arguments are printed.
 
 use std::sync::Mutex;
+use std::sync::mpsc::TryRecvError;
 use std::time::Duration;
 
 use axum::Router;
 use axum::extract::Path;
 use axum::routing::get;
-use operability::{Operability, Outcome, health_check};
+use operability::{Operability, Outcome, checks, health_check};
 use operability_tests::http;
 
 static BROKEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
@@ -80,6 +81,7 @@ async fn serve(ops: Operability, address: &str) -> std::io::Result<()> {
     let break_part = async |Path(part)| BROKEN.lock().unwrap().push(part);
     let app = Router::new()
         .route("/slow", get(slow))
+        .route("/limits", get(limits))
         .route("/break/{part}", get(break_part));
 
     let listener = tokio::net::TcpListener::bind(address).await?;
@@ -87,4 +89,20 @@ async fn serve(ops: Operability, address: &str) -> std::io::Result<()> {
     ops.serve(listener, app).await?;
     println!("cleaned up");
     Ok(())
+}
+
+/// What the pressure checks say while it holds 64 MiB and a thread spins, one to a line.
+async fn limits() -> String {
+    let held = std::hint::black_box(vec![1_u8; 64 << 20]);
+    let (_spinning, stop) = std::sync::mpsc::channel::<()>();
+    std::thread::spawn(move || while stop.try_recv() == Err(TryRecvError::Empty) {});
+    let outcomes = tokio::join!(
+        checks::memory(25),
+        checks::cpu(1),
+        checks::cpu_throttling(1)
+    );
+    drop(held);
+    <[Outcome; 3]>::from(outcomes)
+        .map(|outcome| format!("{outcome:?}"))
+        .join("\n")
 }

@@ -78,104 +78,114 @@ async fn a_connection_strings_password_is_in_no_response_and_no_log_line() {
     );
 }
 
+/// Each with what is shown of it.
+const SPELLINGS: &[(&str, &str)] = &[
+    ("postgres://app:pw@db/x", "postgres://app:***@db/x"),
+    ("redis://:pw@cache:6379", "redis://:***@cache:6379"),
+    (
+        "amqp://app:p@ss:w/o#rd@mq/x failed",
+        "amqp://app:***@mq/x failed",
+    ),
+    ("mysql://app:two words@db/x", "mysql://app:***@db/x"),
+    ("mysql://app:123 456@db/x", "mysql://app:***@db/x"),
+    ("mysql://app:p@ss word@db/x", "mysql://app:***@db/x"),
+    ("postgres://me@corp:pw@db/x", "postgres://me@corp:***@db/x"),
+    ("https://ghp_token@git/x", "https://***@git/x"),
+    (
+        "nats://a:one@n1,nats://b:two@n2",
+        "nats://a:***@n1,nats://b:***@n2",
+    ),
+    ("app:pw@tcp(db:3306)/x", "app:***@tcp(db:3306)/x"),
+    ("jdbc:oracle:thin:app/pw@db:1521/x", "jdbc:***@db:1521/x"),
+    (
+        "postgres://db/x?user=app&password=pw&sslmode=require",
+        "postgres://db/x?user=app&password=***&sslmode=require",
+    ),
+    (
+        "host=db password=pw dbname=x",
+        "host=db password=*** dbname=x",
+    ),
+    (
+        r"host=db password = 'two \' words' dbname=x",
+        "host=db password = '***' dbname=x",
+    ),
+    (
+        "Server=db;PWD=two words;Database=x",
+        "Server=db;PWD=***;Database=x",
+    ),
+    ("Password=two words;Server=db", "Password=***;Server=db"),
+    (
+        "Driver=x;Pwd={a;b}}c};Uid=app",
+        "Driver=x;Pwd={***};Uid=app",
+    ),
+    (
+        "AccountName=a;AccountKey=abc/+==;X=y",
+        "AccountName=a;AccountKey=***;X=y",
+    ),
+    (
+        r#"Options { user: "app", password: Some("p\"w"), port: 1 }"#,
+        r#"Options { user: "app", password: Some("***"), port: 1 }"#,
+    ),
+    (
+        r#"{"client_secret":"pw","a":1}"#,
+        r#"{"client_secret":"***","a":1}"#,
+    ),
+    (
+        "https://s3/x?X-Amz-Signature=abc&b=1",
+        "https://s3/x?X-Amz-Signature=***&b=1",
+    ),
+    (
+        "Authorization: Bearer abc.def was refused",
+        "Authorization: Bearer *** was refused",
+    ),
+    (
+        "authorization: Basic YTpi was refused",
+        "authorization: Basic *** was refused",
+    ),
+    (
+        "authorization: bearer abc failed",
+        "authorization: bearer *** failed",
+    ),
+    (
+        r#"{"authorization":"Basic YTpi"}"#,
+        r#"{"authorization":"***"}"#,
+    ),
+    ("x-api-key: abc", "x-api-key: ***"),
+    ("https://maps/x?key=abc&z=1", "https://maps/x?key=***&z=1"),
+    (
+        "password: Some(\n  \"pw\",\n),",
+        "password: Some(\n  \"***\",\n),",
+    ),
+    (
+        r#""api_key": String("pw"), "a": "b""#,
+        r#""api_key": String("***"), "a": "b""#,
+    ),
+    (
+        r#"token: Some(Token("pw"))"#,
+        r#"token: Some(Token("***"))"#,
+    ),
+    (
+        r#"{"api_keys":["a]", "pw"],"a":"b"}"#,
+        r#"{"api_keys":["***"],"a":"b"}"#,
+    ),
+    (
+        "jdbc:mysql://app:two words@db/x",
+        "jdbc:mysql://app:***@db/x",
+    ),
+    (
+        r#"{"url":"mysql://app:two words@db/x"}"#,
+        r#"{"url":"mysql://app:***@db/x"}"#,
+    ),
+    ("PGPASSWORD=pw psql", "PGPASSWORD=*** psql"),
+];
+
 #[tokio::test]
 async fn each_way_of_writing_a_password_is_masked() {
     let masker = Masker::new();
-    let table = [
-        ("postgres://app:pw@db/x", "postgres://app:***@db/x"),
-        ("redis://:pw@cache:6379", "redis://:***@cache:6379"),
-        (
-            "amqp://app:p@ss:w/o#rd@mq/x failed",
-            "amqp://app:***@mq/x failed",
-        ),
-        ("mysql://app:two words@db/x", "mysql://app:***@db/x"),
-        ("mysql://app:123 456@db/x", "mysql://app:***@db/x"),
-        ("mysql://app:p@ss word@db/x", "mysql://app:***@db/x"),
-        ("postgres://me@corp:pw@db/x", "postgres://me@corp:***@db/x"),
-        ("https://ghp_token@git/x", "https://***@git/x"),
-        (
-            "nats://a:one@n1,nats://b:two@n2",
-            "nats://a:***@n1,nats://b:***@n2",
-        ),
-        ("app:pw@tcp(db:3306)/x", "app:***@tcp(db:3306)/x"),
-        ("jdbc:oracle:thin:app/pw@db:1521/x", "jdbc:***@db:1521/x"),
-        (
-            "postgres://db/x?user=app&password=pw&sslmode=require",
-            "postgres://db/x?user=app&password=***&sslmode=require",
-        ),
-        (
-            "host=db password=pw dbname=x",
-            "host=db password=*** dbname=x",
-        ),
-        (
-            r"host=db password = 'two \' words' dbname=x",
-            "host=db password = '***' dbname=x",
-        ),
-        (
-            "Server=db;PWD=two words;Database=x",
-            "Server=db;PWD=***;Database=x",
-        ),
-        ("Password=two words;Server=db", "Password=***;Server=db"),
-        (
-            "Driver=x;Pwd={a;b}}c};Uid=app",
-            "Driver=x;Pwd={***};Uid=app",
-        ),
-        (
-            "AccountName=a;AccountKey=abc/+==;X=y",
-            "AccountName=a;AccountKey=***;X=y",
-        ),
-        (
-            r#"Options { user: "app", password: Some("p\"w"), port: 1 }"#,
-            r#"Options { user: "app", password: Some("***"), port: 1 }"#,
-        ),
-        (
-            r#"{"client_secret":"pw","a":1}"#,
-            r#"{"client_secret":"***","a":1}"#,
-        ),
-        (
-            "https://s3/x?X-Amz-Signature=abc&b=1",
-            "https://s3/x?X-Amz-Signature=***&b=1",
-        ),
-        (
-            "Authorization: Bearer abc.def was refused",
-            "Authorization: Bearer *** was refused",
-        ),
-        (
-            "authorization: Basic YTpi was refused",
-            "authorization: Basic *** was refused",
-        ),
-        (
-            "authorization: bearer abc failed",
-            "authorization: bearer *** failed",
-        ),
-        (
-            r#"{"authorization":"Basic YTpi"}"#,
-            r#"{"authorization":"***"}"#,
-        ),
-        ("x-api-key: abc", "x-api-key: ***"),
-        ("https://maps/x?key=abc&z=1", "https://maps/x?key=***&z=1"),
-        (
-            "password: Some(\n  \"pw\",\n),",
-            "password: Some(\n  \"***\",\n),",
-        ),
-        (
-            r#""api_key": String("pw"), "a": "b""#,
-            r#""api_key": String("***"), "a": "b""#,
-        ),
-        (
-            r#"token: Some(Token("pw"))"#,
-            r#"token: Some(Token("***"))"#,
-        ),
-        (
-            r#"{"api_keys":["a]", "pw"],"a":"b"}"#,
-            r#"{"api_keys":["***"],"a":"b"}"#,
-        ),
-        ("PGPASSWORD=pw psql", "PGPASSWORD=*** psql"),
-    ];
     let mut wrong = Vec::new();
-    for (text, expected) in table {
+    for (text, expected) in SPELLINGS {
         let masked = masker.mask(text).await;
-        if masked != expected {
+        if masked != *expected {
             wrong.push((text, masked));
         }
     }

@@ -251,3 +251,18 @@ async fn compose_takes_the_printed_file_and_holds_a_dependent_until_it_is_health
     assert_has_the_printed_settings(configuration);
     assert_eq!(configuration["StopTimeout"], 45);
 }
+
+#[tokio::test]
+#[ignore = "needs docker"]
+async fn the_pressure_checks_see_the_containers_limits() {
+    let image = Image::build("").await;
+    image.serve(&["--memory=256m", "--cpus=0.1"]).await;
+    let said = image.get("/limits").await;
+    for expected in [
+        "of the container's 256.0 MiB in use",
+        "of 0.10 cores in use",
+        "throttled by the CPU quota",
+    ] {
+        assert!(said.contains(expected), "no {expected:?} in {said}");
+    }
+}

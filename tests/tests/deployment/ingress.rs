@@ -83,7 +83,7 @@ async fn reaches_an_endpoint(address: SocketAddr, method: &str, target: &str) ->
     raw(address, request)
         .await
         .to_lowercase()
-        .contains("\r\nvary: accept\r\n")
+        .contains("\r\nvary: accept")
 }
 
 async fn assert_blocks_the_endpoints_alone(proxy: SocketAddr, service: SocketAddr) {
@@ -101,6 +101,7 @@ async fn assert_blocks_the_endpoints_alone(proxy: SocketAddr, service: SocketAdd
         "only {answered} spellings are answered with no proxy"
     );
     for path in PATHS {
+        assert!(reaches_an_endpoint(service, "GET", path).await, "{path}");
         assert_eq!(get(proxy, path).await.status, 404);
         for method in ["HEAD", "OPTIONS", "POST"] {
             assert!(

@@ -2,10 +2,33 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::sync::mpsc;
 
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{Tracer, TracerProvider};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
+use operability::Operability;
+use operability::bridge::opentelemetry_0_33::{resource, set_resource};
+use operability::testing::Harness;
 use operability_tests::http::{get, get_as};
 use operability_tests::process::Process;
 use serde_json::json;
+
+fn flatten(
+    prefix: &str,
+    value: &serde_json::Value,
+    into: &mut BTreeMap<String, serde_json::Value>,
+) {
+    for (key, value) in value.as_object().unwrap() {
+        if value.is_object() {
+            flatten(&format!("{prefix}{key}."), value, into);
+        } else {
+            assert_eq!(into.insert(format!("{prefix}{key}"), value.clone()), None);
+        }
+    }
+}
 
 fn subject(variables: &[(&str, &str)]) -> Process {
     Process::spawn(
@@ -80,21 +103,7 @@ async fn the_otel_variables_apply_and_secrets_appear_nowhere() {
 
 #[tokio::test]
 async fn nesting_loses_no_key_in_any_order() {
-    fn flatten(
-        prefix: &str,
-        value: &serde_json::Value,
-        into: &mut BTreeMap<String, serde_json::Value>,
-    ) {
-        for (key, value) in value.as_object().unwrap() {
-            if value.is_object() {
-                flatten(&format!("{prefix}{key}."), value, into);
-            } else {
-                assert_eq!(into.insert(format!("{prefix}{key}"), value.clone()), None);
-            }
-        }
-    }
-
-    let test = operability::testing::Harness::new(operability::Operability::builder()).unwrap();
+    let test = Harness::new(Operability::builder()).unwrap();
     let mut random = fastrand::Rng::with_seed(8);
     for _ in 0..1000 {
         let key = |random: &mut fastrand::Rng| {
@@ -110,18 +119,76 @@ async fn nesting_loses_no_key_in_any_order() {
         for _ in 0..2 {
             let mut pairs: Vec<_> = flat
                 .iter()
-                .map(|(key, value)| opentelemetry::KeyValue::new(key.clone(), *value))
+                .map(|(key, value)| KeyValue::new(key.clone(), *value))
                 .collect();
             random.shuffle(&mut pairs);
-            let resource = opentelemetry_sdk::Resource::builder_empty()
-                .with_attributes(pairs)
-                .build();
-            operability::bridge::opentelemetry_0_33::set_resource(test.ops(), resource);
+            let resource = Resource::builder_empty().with_attributes(pairs).build();
+            set_resource(test.ops(), resource);
             documents.push(test.get("/-/info").await.into_body());
         }
         assert_eq!(documents[0], documents[1]);
         let mut read = BTreeMap::new();
         flatten("", &documents[0].parse().unwrap(), &mut read);
         assert_eq!(json!(read), json!(flat));
+    }
+}
+
+/// Keeps the Resource that it would send with each span.
+#[derive(Debug)]
+struct Exporter {
+    resource: Option<Resource>,
+    sent: mpsc::Sender<Resource>,
+}
+
+impl SpanExporter for Exporter {
+    async fn export(&self, spans: Vec<SpanData>) -> OTelSdkResult {
+        for _ in spans {
+            self.sent.send(self.resource.clone().unwrap()).unwrap();
+        }
+        Ok(())
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.resource = Some(resource.clone());
+    }
+}
+
+#[tokio::test]
+async fn a_span_carries_what_info_shows_whichever_side_built_the_resource() {
+    const SECRET: &str = "process.command_args";
+    let theirs = Resource::builder()
+        .with_service_name("theirs")
+        .with_attributes([
+            KeyValue::new("shard", 7),
+            KeyValue::new("shard.primary", true),
+            KeyValue::new(SECRET, "hunter2"),
+        ]);
+    for (name, theirs) in [("ours", None), ("theirs", Some(theirs.build()))] {
+        let test = Harness::new(Operability::builder().service("ours", "1").commit("f00")).unwrap();
+        let shared = theirs.inspect(|theirs| set_resource(test.ops(), theirs.clone()));
+        let (sent, exported) = mpsc::channel();
+        let provider = SdkTracerProvider::builder()
+            .with_resource(shared.unwrap_or_else(|| resource(test.ops())))
+            .with_simple_exporter(Exporter {
+                resource: None,
+                sent,
+            })
+            .build();
+        provider.tracer("test").in_span("work", |_| {});
+
+        let mut on_the_span = BTreeMap::new();
+        for (key, value) in &exported.try_recv().unwrap() {
+            let value = match value {
+                opentelemetry::Value::I64(number) => json!(number),
+                opentelemetry::Value::Bool(flag) => json!(flag),
+                other => json!(other.as_str()),
+            };
+            on_the_span.insert(key.to_string(), value);
+        }
+        assert_eq!(on_the_span.remove(SECRET).is_some(), name == "theirs");
+        let (info, mut shown) = (test.get("/-/info").await.into_body(), BTreeMap::new());
+        flatten("", &serde_json::from_str(&info).unwrap(), &mut shown);
+        assert_eq!(shown, on_the_span);
+        assert_eq!(shown["service.name"], name);
     }
 }

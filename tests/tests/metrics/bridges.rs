@@ -2,7 +2,7 @@
 
 use opentelemetry::KeyValue;
 use opentelemetry::metrics::MeterProvider;
-use opentelemetry_sdk::metrics::SdkMeterProvider;
+use opentelemetry_sdk::metrics::{Aggregation, Instrument, SdkMeterProvider, Stream};
 use operability::{Operability, bridge};
 use prometheus_client::metrics::{
     counter::Counter, family::Family, histogram::Histogram, info::Info,
@@ -180,4 +180,71 @@ async fn a_page_shows_labels_as_text_and_cuts_a_long_family() {
     assert!(page.text().contains("&lt;script&gt;0") && !page.text().contains("<script>"));
     assert!(page.text().contains("100 more series"));
     assert_eq!(Scrape::of(&test).await.samples("many{").len(), 600);
+}
+
+#[tokio::test]
+async fn an_exponential_histogram_gets_buckets_at_powers_of_two() {
+    let test = harness();
+    let exponential = Aggregation::Base2ExponentialHistogram {
+        max_size: 160,
+        max_scale: 20,
+        record_min_max: false,
+    };
+    let provider = SdkMeterProvider::builder()
+        .with_reader(bridge::opentelemetry_0_33::reader(test.ops()))
+        .with_view(move |_: &Instrument| {
+            Stream::builder()
+                .with_aggregation(exponential.clone())
+                .build()
+                .ok()
+        })
+        .build();
+    let sizes = provider.meter("").f64_histogram("size").build();
+    for size in [0.0, 1.5, 2.0, 3.0, 7.0] {
+        sizes.record(size, &[]);
+    }
+    assert_eq!(
+        Scrape::of(&test).await.samples("size_bucket"),
+        [("0.0", 1), ("2.0", 3), ("4.0", 4), ("8.0", 5), ("+Inf", 5)]
+            .map(|(bound, count)| format!("size_bucket{{le=\"{bound}\"}} {count}"))
+    );
+}
+
+#[tokio::test]
+async fn a_custom_collectors_summary_keeps_its_quantiles() {
+    use prometheus::core::{Collector, Desc};
+    use prometheus::proto::{Metric, MetricFamily, MetricType, Quantile, Summary};
+
+    struct Pauses;
+    impl Collector for Pauses {
+        fn desc(&self) -> Vec<&Desc> {
+            Vec::new()
+        }
+
+        fn collect(&self) -> Vec<MetricFamily> {
+            let (mut median, mut summary) = (Quantile::default(), Summary::default());
+            let (mut metric, mut family) = (Metric::default(), MetricFamily::default());
+            median.set_quantile(0.5);
+            median.set_value(2.5);
+            summary.set_quantile(vec![median]);
+            summary.set_sample_count(4);
+            summary.set_sample_sum(9.0);
+            metric.set_summary(summary);
+            family.set_name("pause".to_owned());
+            family.set_field_type(MetricType::SUMMARY);
+            family.set_metric(vec![metric]);
+            vec![family]
+        }
+    }
+    let (test, registry) = (harness(), prometheus::Registry::new());
+    registry.register(Box::new(Pauses)).unwrap();
+    bridge::prometheus_0_14::install(test.ops(), &registry);
+    assert_eq!(
+        Scrape::of(&test).await.samples("pause"),
+        [
+            r#"pause{quantile="0.5"} 2.5"#,
+            "pause_sum 9",
+            "pause_count 4"
+        ]
+    );
 }

@@ -1,5 +1,7 @@
 //! What is there with no set-up.
 
+use std::net::SocketAddr;
+
 use axum::Router;
 use axum::http::{Request, StatusCode};
 use axum::routing::get;
@@ -7,6 +9,8 @@ use operability::testing::Harness;
 use operability::{Check, Operability, Outcome};
 use operability_tests::http::{raw, send};
 use operability_tests::service::{Service, builder};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 
 use crate::{Scrape, harness};
 
@@ -170,5 +174,40 @@ async fn the_layer_beside_the_automatic_one_counts_a_request_once() {
     assert!(
         matches!(&counts[..], [only] if only.ends_with(r#"/orders/{id}",url_scheme="http"} 1"#)),
         "{counts:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_request_that_its_client_gives_up_on_is_counted_once() {
+    let (entered, mut inside) = tokio::sync::mpsc::unbounded_channel();
+    let hang = async move || {
+        let (_running, ended) = tokio::sync::oneshot::channel::<()>();
+        entered.send(ended).unwrap();
+        std::future::pending::<()>().await;
+    };
+    let ops = builder().build().unwrap();
+    let app = Router::new()
+        .route("/hang", get(hang))
+        .layer(ops.request_metrics());
+    let service = Service::start(
+        &ops,
+        app.into_make_service_with_connect_info::<SocketAddr>(),
+    )
+    .await;
+    for _ in 0..2 {
+        let mut client = TcpStream::connect(service.address).await.unwrap();
+        client
+            .write_all(b"GET /hang HTTP/1.1\r\nHost: a\r\n\r\n")
+            .await
+            .unwrap();
+        let ended = inside.recv().await.unwrap();
+        drop(client);
+        ended.await.unwrap_err();
+    }
+    assert_eq!(
+        counts(&service).await,
+        [
+            r#"{error_type="aborted",http_request_method="GET",http_route="/hang",url_scheme="http"} 2"#
+        ]
     );
 }

@@ -1,4 +1,4 @@
-//! Other people's parsers read what every bridge gave, faults included.
+//! Other people's parsers read what every bridge and an unruly check gave, faults included.
 
 use std::fs;
 use std::path::Path;
@@ -47,13 +47,18 @@ async fn documents(also: fn(&Operability)) -> TempDir {
     let odd = async || {
         let reading = LOOKALIKES.map(|text| json!({ text: text }));
         let numbers = json!([1e300, 1e-7, 1e21, -0.5, u64::MAX, i64::MIN]);
-        vec![
+        [
             Outcome::fail(AWKWARD)
                 .component_id(AWKWARD)
                 .observed(2.5, AWKWARD),
             Outcome::pass().observed(json!(reading), ""),
             Outcome::pass().observed(numbers, ""),
+            Outcome::pass().observed(f64::NAN, "ms"),
+            Outcome::warn(AWKWARD.repeat(200_000)).observed(1, AWKWARD.repeat(200_000)),
         ]
+        .into_iter()
+        .chain((0..5000).map(|node| Outcome::pass().observed(node, "ms")))
+        .collect::<Vec<_>>()
     };
     let check = Check::dependency("a\"\\é", "no", odd);
     let mut test = Harness::new(Operability::builder().service("no", "1.10").check(check)).unwrap();

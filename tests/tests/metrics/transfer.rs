@@ -1,14 +1,15 @@
 //! How a scrape gets to its client.
 
 use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use axum::http::Request;
 use futures_util::future::join_all;
 use operability::bridge::prometheus_client_0_26::install_with;
 use operability_tests::http::{Reply, send};
 use operability_tests::service::{Service, builder};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use operability_tests::wait::in_time;
 
 use crate::{Scrape, harness};
 
@@ -84,4 +85,21 @@ async fn scrapes_that_nobody_reads_are_cut_oldest_first() {
     let read = join_all(unread.into_iter().map(Reply::read)).await;
     let whole: Vec<_> = read.iter().map(Result::is_ok).collect();
     assert_eq!(whole, [false, true, true, true, true, true]);
+}
+
+#[test]
+fn a_full_blocking_pool_delays_no_scrape() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime
+        .enable_all()
+        .max_blocking_threads(1)
+        .build()
+        .unwrap();
+    runtime.block_on(async {
+        let (_release, blocked) = std::sync::mpsc::channel::<()>();
+        tokio::task::spawn_blocking(move || blocked.recv());
+        in_time("a scrape", Scrape::of(&harness()))
+            .await
+            .has("tokio_workers 1");
+    });
 }

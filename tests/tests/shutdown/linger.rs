@@ -130,3 +130,12 @@ async fn a_listener_that_shakes_hands_has_its_backlog_swept() {
         assert_last_answer(&rest(&mut stream).await);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn with_no_connection_there_is_no_linger() {
+    let service = Service::of(builder().shutdown_delay(Duration::from_secs(5))).await;
+    let started = tokio::time::Instant::now();
+    service.ops.shutdown();
+    service.drained().await;
+    assert_eq!(started.elapsed().as_millis() / 100, 50);
+}

@@ -46,7 +46,8 @@ pub fn set_resource(ops: &Operability, resource: Resource) {
 /// scrape of `ops`. It works beside readers that push.
 ///
 /// A provider is collected as a whole, so a callback that hangs takes all of its metrics out of
-/// the scrape. After one has panicked, the SDK never collects for this reader again.
+/// the scrape, and blocks whoever builds an instrument: build them at start-up and not in handlers.
+/// After a callback has panicked, the SDK never collects for this reader again.
 #[must_use = "give it to a meter provider"]
 pub fn reader(ops: &Operability) -> Reader {
     let shared = Arc::new(Shared::default());

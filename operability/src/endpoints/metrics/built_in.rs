@@ -120,15 +120,17 @@ pub(super) fn requests(requests: &Requests) -> Batch {
     let bounds: Arc<[f64]> = BOUNDS.into();
     for (route, labels, durations) in requests.snapshot() {
         let scheme = if labels.https { "https" } else { "http" };
+        let status = labels.status.map(u16::from);
+        let error = match status {
+            None => Some("aborted".into()),
+            Some(status) => (status >= 500).then(|| status.to_string().into()),
+        };
         let attributes = [
             ("http.request.method", Some(labels.method.into())),
-            ("http.response.status_code", Some(labels.status.into())),
+            ("http.response.status_code", status.map(Value::from)),
             ("http.route", (!route.is_empty()).then(|| route.into())),
             ("url.scheme", Some(scheme.into())),
-            (
-                "error.type",
-                (labels.status >= 500).then(|| labels.status.to_string().into()),
-            ),
+            ("error.type", error),
         ];
         let attributes = attributes
             .into_iter()

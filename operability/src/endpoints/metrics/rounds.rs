@@ -49,7 +49,7 @@ impl Rounds {
         }
     }
 
-    /// The body from the next round, or `None` if the runtime is shutting down.
+    /// The body from the next round, or `None` if no thread could be had.
     pub(super) async fn next(self: &Arc<Self>, variant: Variant) -> Option<Arc<Held>> {
         let (mut receiver, idle) = {
             let mut waiting = lock(&self.waiting);
@@ -63,10 +63,10 @@ impl Rounds {
             (waiting[index].1.subscribe(), idle)
         };
         if idle {
-            // Unlike a thread of our own, a blocking task keeps a test's paused clock from jumping
-            // ahead to the next timeout meanwhile.
+            // Not tokio's blocking pool, which the application's own work may have filled.
             let driver = Driver(Some(self.clone()));
-            self.subject.metrics.runtime.spawn_blocking(|| driver.run());
+            let thread = std::thread::Builder::new().name("ops-scrapes".to_owned());
+            thread.spawn(|| driver.run()).ok()?;
         }
         receiver.wait_for(Option::is_some).await.ok()?.clone()
     }
