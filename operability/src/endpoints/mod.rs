@@ -142,8 +142,7 @@ impl Endpoints {
         let offer = negotiate::choose(&head.headers, endpoint.offers());
         let anonymous = refusal.is_some() || matches!(route, Route::Alias(_));
         let (status, body) = match endpoint {
-            Endpoint::Health(view) if anonymous => self.health.status_only(view, offer.format),
-            Endpoint::Health(view) => self.health.full(view, offer.format),
+            Endpoint::Health(view) => self.health.answer(view, offer.format, anonymous),
             Endpoint::Index => (
                 StatusCode::OK,
                 index::Index.render(offer.format, (!anonymous).then_some(&self.info)),

@@ -29,8 +29,9 @@ struct Rendered {
 pub(super) struct Health {
     pub(super) board: Arc<Board>,
     info: Arc<Info>,
-    /// By view and format, so that a probe never waits while some other document is rendered.
-    rendered: [[Mutex<Option<Rendered>>; Format::COUNT]; 3],
+    /// By whether the checks are withheld, then by view and format, so that a probe never waits
+    /// while some other document is rendered.
+    rendered: [[[Mutex<Option<Rendered>>; Format::COUNT]; 3]; 2],
 }
 
 impl Health {
@@ -42,11 +43,13 @@ impl Health {
         }
     }
 
+    /// If `withheld`, it is the verdict alone, for a client that may see no more.
+    ///
     /// The first request after a change renders. Rendering on the change itself would take time
     /// that grows with the square of the number of checks.
     #[inline]
-    pub(super) fn full(&self, view: View, format: Format) -> (StatusCode, Bytes) {
-        let mut cell = lock(&self.rendered[view as usize][format as usize]);
+    pub(super) fn answer(&self, view: View, format: Format, withheld: bool) -> (StatusCode, Bytes) {
+        let mut cell = lock(&self.rendered[usize::from(withheld)][view as usize][format as usize]);
         let second = if matches!(format, Format::Html | Format::Markdown) {
             Timestamp::now().as_second()
         } else {
@@ -56,33 +59,23 @@ impl Health {
         let rendered = match &mut *cell {
             Some(rendered) if rendered.stamp == stamp => rendered,
             stale => {
+                let mut report = self.board.report(view);
+                if withheld {
+                    report.checks.clear();
+                }
                 let checks = Checks {
                     view,
-                    report: self.board.report(view),
-                    withheld: false,
+                    report,
+                    withheld,
                 };
                 stale.insert(Rendered {
                     stamp,
                     status: checks.code(),
-                    body: checks.render(format, Some(&self.info)),
+                    body: checks.render(format, (!withheld).then_some(&self.info)),
                 })
             }
         };
         (rendered.status, rendered.body.clone())
-    }
-
-    /// The same verdict with no checks, for a client that may see no more.
-    pub(super) fn status_only(&self, view: View, format: Format) -> (StatusCode, Bytes) {
-        let report = Report {
-            status: self.board.report(view).status,
-            checks: Vec::new(),
-        };
-        let checks = Checks {
-            view,
-            report,
-            withheld: true,
-        };
-        (checks.code(), checks.render(format, None))
     }
 }
 
