@@ -13,6 +13,17 @@ use tokio::net::TcpStream;
 
 use crate::wait::{eventually, in_time};
 
+/// Every path that a service answers under `/-`.
+pub const PATHS: [&str; 7] = [
+    "/-",
+    "/-/",
+    "/-/live",
+    "/-/ready",
+    "/-/status",
+    "/-/info",
+    "/-/metrics",
+];
+
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,

@@ -27,8 +27,9 @@ const TICK: Duration = Duration::from_millis(100);
 ///
 /// A run never waits. If the lock is held, it leaves one waiter in line, which keeps its place
 /// between runs and lets go as soon as its turn comes. So a lock of tokio's that is always held
-/// but changes hands passes, and time for which the process was frozen doesn't count. An `RwLock` is taken for
-/// reading, which holds up no other reader. A poisoned lock warns, as does a `limit` under 1 s.
+/// but changes hands passes, and time for which the process was frozen doesn't count. An
+/// `RwLock` is taken for reading, which holds up no other reader. A poisoned lock warns, as does a
+/// `limit` under 1 s.
 ///
 /// The locks of `std` keep no line: a thread that takes one again as soon as it lets go can starve
 /// this waiter, as it does any other. Watch such a loop with a heartbeat instead.

@@ -14,8 +14,7 @@ pub(super) fn list(binary: &Binary<'_>) -> String {
         } else {
             check.policy().effect()
         };
-        let place = check.place.map(|(file, line)| format!("{file}:{line}"));
-        let place = place.unwrap_or_default();
+        let place = check.source().unwrap_or_default();
         [&check.key(), check.kind.as_str(), effect, &place].map(one_line)
     };
     let checks = &binary.builder.checks;

@@ -54,10 +54,15 @@ impl About {
         self.component_id.as_deref().unwrap_or(&self.name)
     }
 
+    /// `src/store.rs:14`.
+    pub(crate) fn source(&self) -> Option<String> {
+        self.place.map(|(file, line)| format!("{file}:{line}"))
+    }
+
     /// `src/store.rs:14: postgres:connectivity`, to start a message with.
     pub(crate) fn located(&self) -> String {
-        match self.place {
-            Some((file, line)) => format!("{file}:{line}: {}", self.key()),
+        match self.source() {
+            Some(source) => format!("{source}: {}", self.key()),
             None => self.key(),
         }
     }

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use axum::routing::get;
 use operability::Check;
-use operability_tests::http::{self, Client};
+use operability_tests::http::{self, Client, PATHS};
 use operability_tests::service::{Service, builder};
 use operability_tests::switch::{Switch, flip};
 use operability_tests::wait::eventually;
@@ -45,14 +45,7 @@ async fn a_thousand_status_requests_cause_no_run() {
 }
 
 async fn assert_endpoints_answer(service: &Service) {
-    for path in [
-        "/-/",
-        "/-/live",
-        "/-/ready",
-        "/-/status",
-        "/-/info",
-        "/-/metrics",
-    ] {
+    for path in PATHS {
         assert_eq!(service.get(path).await.status, 200, "{path}");
     }
 }

@@ -3,21 +3,11 @@
 use std::net::SocketAddr;
 use std::process::Command;
 
-use operability_tests::http::{free_address, get, raw, until_status};
+use operability_tests::http::{PATHS, free_address, get, raw, until_status};
 use operability_tests::process::Process;
 use operability_tests::service::{Service, builder};
 
 use crate::kit::application;
-
-const PATHS: [&str; 7] = [
-    "/-",
-    "/-/",
-    "/-/live",
-    "/-/ready",
-    "/-/status",
-    "/-/info",
-    "/-/metrics",
-];
 
 fn documented_rule(language: &str) -> &'static str {
     let page = include_str!("../../../docs/deployment.md");

@@ -8,18 +8,8 @@ mod protocol;
 mod text;
 
 use operability::{Builder, Check, Outcome};
-use operability_tests::http::until_check;
+use operability_tests::http::{PATHS, until_check};
 use operability_tests::service::{Service, builder};
-
-const PATHS: [&str; 7] = [
-    "/-",
-    "/-/",
-    "/-/live",
-    "/-/ready",
-    "/-/status",
-    "/-/info",
-    "/-/metrics",
-];
 
 fn fixed(component: &str, outcome: Outcome) -> Check {
     Check::dependency(component, "up", move || std::future::ready(outcome.clone()))

@@ -1,5 +1,6 @@
 //! SIGTERM, Ctrl-C, and how the process ends.
 
+use std::net::SocketAddr;
 use std::process::Command;
 
 use operability_tests::http::{Client, get, until_status};
@@ -8,6 +9,17 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 use crate::{ENDLESS, SHORT, subject};
+
+/// A connection whose request is in its handler, and stays there.
+async fn hang(subject: &Process, address: SocketAddr) -> TcpStream {
+    let mut hanging = TcpStream::connect(address).await.unwrap();
+    hanging
+        .write_all(b"GET /hang HTTP/1.1\r\nHost: a\r\n\r\n")
+        .await
+        .unwrap();
+    subject.output.line_with("hanging").await;
+    hanging
+}
 
 fn assert_in_order(process: &Process, texts: &[&str]) {
     let output = process.output.text();
@@ -61,12 +73,7 @@ async fn a_repeated_sigterm_changes_nothing_and_ctrl_c_skips_the_delay() {
 #[tokio::test]
 async fn a_second_ctrl_c_exits_at_once_with_130() {
     let (mut subject, address) = subject(&ENDLESS).await;
-    let mut hanging = TcpStream::connect(address).await.unwrap();
-    hanging
-        .write_all(b"GET /hang HTTP/1.1\r\nHost: a\r\n\r\n")
-        .await
-        .unwrap();
-    subject.output.line_with("hanging").await;
+    let _hanging = hang(&subject, address).await;
     subject.signal(Signal::INT);
     subject
         .output
@@ -105,12 +112,7 @@ async fn a_blocking_task_that_sleeps_for_ten_minutes_does_not_keep_the_process()
 #[tokio::test]
 async fn a_request_that_never_ends_is_cut_and_clean_up_still_runs() {
     let (mut subject, address) = subject(&SHORT).await;
-    let mut hanging = TcpStream::connect(address).await.unwrap();
-    hanging
-        .write_all(b"GET /hang HTTP/1.1\r\nHost: a\r\n\r\n")
-        .await
-        .unwrap();
-    subject.output.line_with("hanging").await;
+    let _hanging = hang(&subject, address).await;
     subject.signal(Signal::TERM);
     assert!(subject.exit().await.success());
     assert_in_order(&subject, &["cut 1 connection", "cleaning up"]);

@@ -127,10 +127,7 @@ impl<'a> Row<'a> {
             lasted: format!("{state} for {}", age(check.since, now)),
             since: timestamp(check.since),
             read: check.time.map(|time| format!("{} ago", age(time, now))),
-            place: check
-                .about
-                .place
-                .map(|(file, line)| format!("{file}:{line}")),
+            place: check.about.source(),
         }
     }
 }
