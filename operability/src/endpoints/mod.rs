@@ -1,5 +1,6 @@
 //! The routes under `/-/`: who may ask, in which format, and with which status code.
 
+mod caller;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod guard;
@@ -8,7 +9,6 @@ mod metrics;
 mod negotiate;
 mod prefix;
 
-use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, RwLock};
 
@@ -28,6 +28,7 @@ use crate::pages::catalog::{ALIASES, Endpoint};
 use crate::pages::{Document, Index, Resource};
 use crate::reply::{Answer, Reply};
 use crate::support::sync::{read, write};
+pub(crate) use caller::Caller;
 pub use guard::Guard;
 use health::Health;
 use metrics::Scrapes;
@@ -130,12 +131,12 @@ impl Endpoints {
         self.aliases.load(Relaxed).then_some(Route::Verdict(*view))
     }
 
-    /// A guard sees `peer` as the request's `ConnectInfo`.
+    /// A guard sees the address of `caller` as the request's `ConnectInfo`.
     pub(crate) fn answer<B>(
         self: &Arc<Self>,
         route: Route,
         request: Request<B>,
-        peer: Option<SocketAddr>,
+        caller: Caller,
     ) -> Answer
     where
         B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
@@ -151,7 +152,7 @@ impl Endpoints {
         let Some(guard) = read(&self.guard).clone() else {
             return self.show(endpoint, &head, false);
         };
-        if let Some(peer) = peer {
+        if let Some(peer) = caller.address() {
             head.extensions.insert(ConnectInfo(peer));
         }
         if !guard.must_run_apart() {
@@ -257,7 +258,7 @@ where
                 path,
                 any(move |request: axum::extract::Request| {
                     let (endpoints, _keep_alive) = &shared;
-                    endpoints.answer(route, request, None)
+                    endpoints.answer(route, request, Caller::Unknown)
                 }),
             )
         })

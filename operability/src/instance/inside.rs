@@ -5,6 +5,7 @@ use axum::response::Response;
 
 use super::Operability;
 use crate::Error;
+use crate::endpoints::Caller;
 use crate::health::{Outcome, Report, View};
 use crate::info::Info;
 use crate::lifecycle::Stage;
@@ -65,7 +66,11 @@ impl Operability {
     /// Gives the request back unless it is for an endpoint.
     pub(crate) async fn answer(&self, request: Request) -> Result<Response, Request> {
         match self.0.endpoints.route(request.uri().path()) {
-            Some(route) => Ok(self.0.endpoints.answer(route, request, None).await),
+            Some(route) => Ok(self
+                .0
+                .endpoints
+                .answer(route, request, Caller::Unknown)
+                .await),
             None => Err(request),
         }
     }

@@ -18,6 +18,7 @@ use super::roster::Membership;
 use super::socket::{self, Control, Socket};
 use super::stream::{Stream, Unread};
 use super::{half_close, handover, tls};
+use crate::endpoints::Caller;
 use crate::lifecycle::{Job, Stage, Ticket};
 use crate::support::events::warning;
 use crate::support::threads::on_probe_thread;
@@ -26,6 +27,7 @@ use crate::watchdog::polls::Tag;
 /// Serves a connection that this thread has just accepted.
 pub(super) fn spawn(stream: Stream, peer: Address, port: &Arc<Port>) {
     let activity = Arc::<Activity>::default();
+    let caller = Caller::new(&*peer, || stream.socket()?.local_addr().ok()?.as_socket());
     let (socket, wire) = socket::split(stream, activity.clone());
     let connection = Connection {
         ticket: port.shared.departure.lifecycle.track(Job::Connection),
@@ -38,7 +40,7 @@ pub(super) fn spawn(stream: Stream, peer: Address, port: &Arc<Port>) {
         wire: wire.clone(),
         activity: activity.clone(),
     };
-    let mut serving = Box::pin(connection.serve(socket, peer));
+    let mut serving = Box::pin(connection.serve(socket, peer, caller));
     if !on_probe_thread() {
         attach(&wire, &Handle::current());
         tokio::spawn(serving);
@@ -101,7 +103,7 @@ struct Connection {
 }
 
 impl Connection {
-    async fn serve(self, mut socket: Socket, peer: Address) {
+    async fn serve(self, mut socket: Socket, peer: Address, caller: Caller) {
         let Self {
             port,
             wire,
@@ -112,7 +114,7 @@ impl Connection {
         let lifecycle = port.shared.departure.lifecycle.clone();
         let (mut plain, mut extensions) = (None, None);
         if let Some(handshake) = port.tls.get() {
-            let address = peer.downcast_ref().copied();
+            let address = caller.address();
             let greeting = async {
                 tokio::select! {
                     biased;
@@ -140,7 +142,7 @@ impl Connection {
                 control: plain.as_ref().unwrap_or(&wire),
                 wire: &wire,
             };
-            let service = Dispatch::new(port.clone(), peer, extensions, activity.clone());
+            let service = Dispatch::new(port.clone(), peer, caller, extensions, activity.clone());
             let mut slot = pin!(Some(
                 port.http
                     .serve_connection_with_upgrades(TokioIo::new(socket), service)

@@ -1,7 +1,6 @@
 //! Sends a request to the endpoints or to the application.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
@@ -19,7 +18,7 @@ use super::activity::Activity;
 use super::app::{Address, App};
 use super::handover;
 use super::port::Port;
-use crate::endpoints::Route;
+use crate::endpoints::{Caller, Route};
 use crate::layers::{say_close, take_answered, upgrades};
 use crate::lifecycle::Stage;
 use crate::reply::{Answer, Reply, starting};
@@ -32,7 +31,7 @@ pub(super) struct Dispatch(Arc<Client>);
 struct Client {
     port: Arc<Port>,
     activity: Arc<Activity>,
-    address: Option<SocketAddr>,
+    caller: Caller,
     /// What each request learns of the connection's TLS. `None` in plaintext.
     tls: Option<Extensions>,
     /// The application is made for the peer on its first request for it.
@@ -43,13 +42,14 @@ impl Dispatch {
     pub(super) fn new(
         port: Arc<Port>,
         peer: Address,
+        caller: Caller,
         tls: Option<Extensions>,
         activity: Arc<Activity>,
     ) -> Self {
         Self(Arc::new(Client {
             port,
             activity,
-            address: peer.downcast_ref().copied(),
+            caller,
             tls,
             peer_and_app: Mutex::new((Some(peer), None)),
         }))
@@ -93,7 +93,7 @@ impl hyper::service::Service<Request<Incoming>> for Dispatch {
                 Some(route) => port
                     .shared
                     .endpoints
-                    .answer(route, request, client.address)
+                    .answer(route, request, client.caller)
                     .into(),
                 None => Answer::from(starting()).into(),
             },
@@ -113,7 +113,11 @@ impl Client {
             .and_then(Route::verdict_only)
             .filter(|_| allowed)
         {
-            return self.port.shared.endpoints.answer(route, request, None);
+            return self
+                .port
+                .shared
+                .endpoints
+                .answer(route, request, self.caller);
         }
         self.activity.close_gracefully();
         Reply::problem(StatusCode::BAD_REQUEST, "this port speaks TLS; use https")
