@@ -19,7 +19,7 @@ use crate::lifecycle::{Budget, Lifecycle, Stage};
 use crate::metrics::Metrics;
 use crate::server::Shared;
 use crate::support::threads::ProbeThread;
-use crate::support::{clock, events};
+use crate::support::{clock, events, panics};
 use crate::watchdog::Watchdog;
 use crate::watchdog::polls::Polls;
 
@@ -42,6 +42,7 @@ pub(super) fn assemble(plan: Plan, checks: Vec<Check>) -> Result<Operability, Er
     let no_thread =
         |error: io::Error| Error::new(format!("can't start operability's threads: {error}"));
     let is_test = plan.mode == Mode::Test;
+    panics::watch();
 
     let (board, polls, watchdog) = (Board::new(), Polls::new(), Watchdog::default());
     board.disable(&variables.disabled);

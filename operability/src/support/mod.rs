@@ -4,6 +4,7 @@ pub(crate) mod clock;
 pub(crate) mod duration;
 pub(crate) mod events;
 pub(crate) mod mask;
+pub(crate) mod panics;
 pub(crate) mod queue;
 pub(crate) mod sync;
 pub(crate) mod text;
