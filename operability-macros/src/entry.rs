@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{FnArg, Path, Type, Visibility, parse_quote};
 
@@ -70,6 +70,7 @@ fn wrap(options: TokenStream, function: &Function) -> syn::Result<TokenStream> {
     } else {
         quote!(#krate::__private::without_instance(#name))
     };
+    let value = Ident::new("__output", Span::mixed_site());
     Ok(quote! {
         #(#attributes)*
         #visibility fn #name() #output {
@@ -77,7 +78,14 @@ fn wrap(options: TokenStream, function: &Function) -> syn::Result<TokenStream> {
 
             #signature #body
 
-            #krate::__private::main(#krate::__builder!() #budget, #runtime, #callee)
+            #krate::__private::main(
+                #krate::__builder!() #budget,
+                #runtime,
+                #callee,
+                |#value| #krate::__private::Output(#value)
+                    .failure(#krate::__private::Returned::new(#value).failure()),
+                |#value| #krate::__private::Output(#value).terminate(),
+            )
         }
     })
 }

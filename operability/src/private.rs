@@ -9,7 +9,7 @@ pub use tokio::runtime::Builder as Runtime;
 #[cfg(feature = "linkme")]
 pub use {crate::health::linked::OPERABILITY_CHECKS, linkme};
 
-pub use crate::entry::{main, with_commit, without_instance};
+pub use crate::entry::{Output, main, with_commit, without_instance};
 pub use crate::health::Kind;
 use crate::health::function::Run;
 pub use crate::health::function::{Returned, outcomes, run_on_any_thread};

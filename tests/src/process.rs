@@ -29,8 +29,10 @@ impl Process {
     }
 
     /// Runs `program` in the foreground of a terminal. Keep the second result, to type on.
-    pub fn in_terminal(program: &str, variables: &[(&str, &str)]) -> (Self, File) {
-        let keyboard = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    /// Dropping it closes the terminal.
+    pub fn in_terminal(program: &[&str], variables: &[(&str, &str)]) -> (Self, File) {
+        let flags = pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC;
+        let keyboard = pty::openpt(flags).unwrap();
         pty::unlockpt(&keyboard).unwrap();
         let path = pty::ptsname(&keyboard, Vec::new())
             .unwrap()
@@ -39,7 +41,8 @@ impl Process {
         let terminal = File::options().read(true).write(true).open(path).unwrap();
         let mut command = Command::new("setsid");
         command
-            .args(["--ctty", program])
+            .arg("--ctty")
+            .args(program)
             .envs(variables.iter().copied());
         (Self::start(command.stdin(terminal)), keyboard.into())
     }

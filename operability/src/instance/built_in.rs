@@ -84,10 +84,11 @@ pub(super) fn certificate(
         ..About::built_in(Kind::Pressure, "tls", "certificate")
     };
     let reporter = Reporter::new(board, about);
+    let reloads = lifecycle.reloads();
     threads::spawn("ops-tls", move || {
         while !lifecycle.has_reached(Stage::Closing) {
             reporter.publish(vec![inspect()]);
-            std::thread::sleep(Duration::from_secs(2));
+            let _ = reloads.recv_timeout(Duration::from_secs(2));
         }
     })
 }

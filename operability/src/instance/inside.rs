@@ -30,6 +30,10 @@ impl Operability {
         self.0.engine.release();
     }
 
+    pub(crate) fn has_cut_work(&self) -> bool {
+        self.0.lifecycle.has_cut_work()
+    }
+
     /// Validates the set-up and turns the instance ready.
     pub(crate) fn start(&self) -> Result<(), Error> {
         self.0.start()

@@ -46,6 +46,7 @@ impl Lifecycle {
         };
         self.log_last_request();
         if let Some(cut) = &cut {
+            self.state.send_modify(|state| state.cut = true);
             vital!("{cut}");
         } else {
             info!("drained");

@@ -4,6 +4,8 @@ mod budget;
 mod drain;
 pub(crate) mod signals;
 mod stage;
+#[cfg(unix)]
+mod terminal;
 mod variables;
 mod work;
 

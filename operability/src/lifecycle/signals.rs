@@ -29,7 +29,7 @@ pub(crate) fn listen(lifecycle: Arc<Lifecycle>, process: Arc<dyn Process>) -> io
     threads::spawn("ops-signals", move || {
         let listen = || {
             tokio::runtime::Builder::new_current_thread()
-                .enable_io()
+                .enable_all()
                 .build()?
                 .block_on(async {
                     let signals = platform::Signals::install()?;
@@ -50,7 +50,7 @@ async fn react(
 ) {
     let (mut armed, mut interrupted) = (false, false);
     loop {
-        let trigger = signals.next().await;
+        let trigger = signals.next(lifecycle).await;
         if !std::mem::replace(&mut armed, true) {
             let (lifecycle, process) = (lifecycle.clone(), process.clone());
             // Without this thread, the platform's SIGKILL does the same a little later.
@@ -104,42 +104,66 @@ fn exit_saying(code: i32, message: String) -> ! {
 
 #[cfg(unix)]
 mod platform {
-    use std::fs::File;
-
-    use rustix::process::getpgrp;
-    use rustix::termios::tcgetpgrp;
+    use futures_util::future::OptionFuture;
     use tokio::signal::unix::{Signal, SignalKind, signal};
+    use tokio::time::sleep;
 
-    use super::{CTRL_C, Trigger};
+    use super::{CTRL_C, Lifecycle, Trigger};
+    use crate::lifecycle::terminal::{Hangups, Terminal};
+    use crate::support::events::info;
 
     pub(super) struct Signals {
         terminate: Signal,
         interrupt: Signal,
+        hangup: Option<Signal>,
+        /// Whether the terminal's closing would have ended the process without us.
+        ends_with_terminal: bool,
+        terminal: Terminal,
     }
 
     impl Signals {
         pub(super) fn install() -> std::io::Result<Self> {
+            let hangups = Hangups::so_far();
             Ok(Self {
                 terminate: signal(SignalKind::terminate())?,
                 interrupt: signal(SignalKind::interrupt())?,
+                // tokio goes on calling an earlier handler. But with a handler in place of
+                // `nohup`'s setting, child processes would die with the terminal.
+                hangup: (hangups != Hangups::Ignored)
+                    .then(|| signal(SignalKind::hangup()))
+                    .transpose()?,
+                ends_with_terminal: hangups == Hangups::Fatal,
+                terminal: Terminal::open(),
             })
         }
 
-        pub(super) async fn next(&mut self) -> Trigger {
-            tokio::select! {
-                _ = self.terminate.recv() => Trigger::Signal("SIGTERM"),
-                // Fly and Nomad stop a service with SIGINT, and their traffic needs the delay.
-                _ = self.interrupt.recv() => if in_foreground() { CTRL_C } else { Trigger::Signal("SIGINT") },
+        /// The next signal that starts a drain.
+        pub(super) async fn next(&mut self, lifecycle: &Lifecycle) -> Trigger {
+            loop {
+                let hangup = OptionFuture::from(self.hangup.as_mut().map(Signal::recv));
+                let look = OptionFuture::from(self.terminal.next_look().map(sleep));
+                let is_hangup = tokio::select! {
+                    _ = self.terminate.recv() => return Trigger::Signal("SIGTERM"),
+                    // Fly and Nomad stop a service with SIGINT, and their traffic needs the delay.
+                    _ = self.interrupt.recv() => {
+                        let typed = self.terminal.has_us_in_foreground();
+                        return if typed { CTRL_C } else { Trigger::Signal("SIGINT") };
+                    }
+                    Some(_) = hangup => true,
+                    Some(()) = look => false,
+                };
+                if is_hangup {
+                    self.terminal.note_hangup();
+                }
+                if self.terminal.has_hung_up() && self.ends_with_terminal {
+                    return Trigger::Terminal("the terminal closed");
+                } else if is_hangup && lifecycle.reload() {
+                    info!("reading the certificates again after SIGHUP");
+                } else if is_hangup {
+                    info!("going on after SIGHUP, with no certificate to read again");
+                }
             }
         }
-    }
-
-    /// Whether a terminal sends its Ctrl-C to this process.
-    fn in_foreground() -> bool {
-        let terminal = File::open("/dev/tty");
-        // The open fails when descriptors have run out, but standard input is still there.
-        let group = terminal.map_or_else(|_| tcgetpgrp(std::io::stdin()), tcgetpgrp);
-        group == Ok(getpgrp())
     }
 }
 
@@ -147,7 +171,7 @@ mod platform {
 mod platform {
     use tokio::signal::windows::{self, CtrlBreak, CtrlC, CtrlClose, CtrlShutdown};
 
-    use super::{CTRL_C, Trigger};
+    use super::{CTRL_C, Lifecycle, Trigger};
 
     pub(super) struct Signals(CtrlC, CtrlBreak, CtrlClose, CtrlShutdown);
 
@@ -161,7 +185,7 @@ mod platform {
             ))
         }
 
-        pub(super) async fn next(&mut self) -> Trigger {
+        pub(super) async fn next(&mut self, _: &Lifecycle) -> Trigger {
             tokio::select! {
                 _ = self.0.recv() => CTRL_C,
                 _ = self.1.recv() => Trigger::Signal("Ctrl-Break"),

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 
 use tokio::sync::futures::Notified;
 use tokio::sync::{Notify, watch};
@@ -72,6 +73,8 @@ pub(super) struct State {
     /// Whether `serve` or `run` has been called.
     pub(super) started: bool,
     pub(super) hurried: bool,
+    /// Whether the drain ran out of time, and dropped some work.
+    pub(super) cut: bool,
     /// When and why a drain began that balancers need time to notice.
     pub(super) delay_from: Option<(Instant, Trigger)>,
 }
@@ -88,6 +91,7 @@ pub(crate) struct Lifecycle {
     pub(super) work: Work,
     /// When the latest request for the application arrived, once the drain has begun.
     pub(super) last_request: Mutex<Option<Instant>>,
+    reloads: Mutex<Vec<SyncSender<()>>>,
     observer: Observer,
 }
 
@@ -99,6 +103,7 @@ impl Lifecycle {
             withdrawn: None,
             started: false,
             hurried: false,
+            cut: false,
             delay_from: None,
         };
         Self {
@@ -108,6 +113,7 @@ impl Lifecycle {
             budget: Mutex::new(budget),
             work: Work::default(),
             last_request: Mutex::default(),
+            reloads: Mutex::default(),
             observer,
         }
     }
@@ -184,6 +190,25 @@ impl Lifecycle {
             state.started = true;
             state.stage = state.stage.max(Stage::Serving);
         });
+    }
+
+    pub(crate) fn has_cut_work(&self) -> bool {
+        self.state.borrow().cut
+    }
+
+    /// Gets a message whenever files should be read again at once.
+    pub(crate) fn reloads(&self) -> Receiver<()> {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        lock(&self.reloads).push(sender);
+        receiver
+    }
+
+    /// Says whether anything has files to read.
+    #[cfg_attr(not(unix), expect(dead_code, reason = "only SIGHUP asks for it"))]
+    pub(super) fn reload(&self) -> bool {
+        let mut readers = lock(&self.reloads);
+        readers.retain(|reader| reader.try_send(()) != Err(TrySendError::Disconnected(())));
+        !readers.is_empty()
     }
 
     pub(crate) fn is_withdrawn(&self) -> bool {

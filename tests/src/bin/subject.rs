@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::routing::get;
+use operability::tls::rustls_0_23::Tls;
 use operability::{Check, Operability, Outcome, health_check};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::layer;
@@ -43,6 +45,11 @@ async fn nap() {
 }
 
 fn main() -> std::io::Result<()> {
+    if asked_for("hangup-before") {
+        let runtime = tokio::runtime::Runtime::new()?;
+        runtime.block_on(async { handle_hangups() });
+        std::mem::forget(runtime);
+    }
     if asked_for("current-thread") {
         on_one_thread()
     } else {
@@ -85,6 +92,9 @@ async fn run(ops: Operability) -> std::io::Result<()> {
             .init();
     } else if !asked_for("silent") {
         tracing_subscriber::fmt().with_ansi(false).init();
+    }
+    if asked_for("hangup-after") {
+        handle_hangups();
     }
     if asked_for("late-budget") {
         ops.set_grace_period(Duration::from_secs(5));
@@ -151,13 +161,27 @@ async fn run(ops: Operability) -> std::io::Result<()> {
         .route("/break", get(async || BROKEN.store(true, Relaxed)))
         .route("/mend", get(async || BROKEN.store(false, Relaxed)))
         .route("/load", get(load));
-    operability::serve(listener, app).await?;
+    let mut server = operability::serve(listener, app);
+    if let Ok(file) = std::env::var("SUBJECT_PEM") {
+        let _ = operability_tests::pki::provider().install_default();
+        server = server.tls(Tls::from_pem_files(&file, &file)?);
+    }
+    server.await?;
 
     println!("cleaning up");
     if asked_for("stuck-clean-up") {
         std::future::pending::<()>().await;
     }
     Ok(())
+}
+
+fn handle_hangups() {
+    let mut hangups = signal(SignalKind::hangup()).unwrap();
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            println!("the application heard a hangup");
+        }
+    });
 }
 
 static BROKEN: AtomicBool = AtomicBool::new(false);

@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::process::Command;
+use std::time::Duration;
 
 use operability_tests::http::{Client, get, until_status};
 use operability_tests::process::{Process, Signal};
+use rustix::process::{Pid, kill_process};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
@@ -15,7 +17,14 @@ use crate::{ENDLESS, SHORT, subject};
 const CTRL_C: &[u8] = b"\x03";
 
 async fn in_terminal() -> (Process, SocketAddr, File) {
-    let (subject, keyboard) = Process::in_terminal(env!("CARGO_BIN_EXE_subject"), &ENDLESS);
+    in_terminal_as(&[], "").await
+}
+
+async fn in_terminal_as(wrapper: &[&str], flavor: &str) -> (Process, SocketAddr, File) {
+    let (subject, keyboard) = Process::in_terminal(
+        &[wrapper, &[env!("CARGO_BIN_EXE_subject")]].concat(),
+        &[&ENDLESS[..], &[("SUBJECT", flavor)]].concat(),
+    );
     let address = subject.address().await;
     until_status(address, "/-/ready", 200).await;
     (subject, address, keyboard)
@@ -135,12 +144,12 @@ async fn a_blocking_task_that_sleeps_for_ten_minutes_does_not_keep_the_process()
 }
 
 #[tokio::test]
-async fn a_request_that_never_ends_is_cut_and_clean_up_still_runs() {
+async fn a_request_that_never_ends_is_cut_and_the_exit_code_is_1_after_the_clean_up() {
     let (mut subject, address) = subject(&SHORT).await;
     let _hanging = hang(&subject, address).await;
     subject.signal(Signal::TERM);
-    assert!(subject.exit().await.success());
-    assert_in_order(&subject, &["cut 1 connection", "cleaning up"]);
+    assert_eq!(subject.exit().await.code(), Some(1));
+    assert_in_order(&subject, &["cut 1 ", "cleaning up"]);
 }
 
 #[tokio::test]
@@ -161,4 +170,65 @@ async fn a_grace_period_that_start_up_sets_after_the_signal_moves_the_last_resor
     subject.address().await;
     subject.signal(Signal::TERM);
     assert!(subject.exit().await.success());
+}
+
+/// Long enough for the process to have looked at its terminal, and to have forgotten it.
+async fn assert_stays_ready(address: SocketAddr) {
+    tokio::time::sleep(Duration::from_secs(4)).await;
+    assert_eq!(get(address, "/-/ready").await.status, 200);
+}
+
+#[tokio::test]
+async fn sighup_cuts_nothing_and_the_application_still_hears_it() {
+    let run = async |flavor| {
+        let (subject, address, _keyboard) = in_terminal_as(&[], flavor).await;
+        subject.signal(Signal::HUP);
+        subject.output.line_with("SIGHUP").await;
+        subject.output.line_with("the application heard").await;
+        assert_stays_ready(address).await;
+    };
+    tokio::join!(run("hangup-before"), run("hangup-after"));
+}
+
+#[tokio::test]
+async fn a_terminal_that_closes_starts_the_drain() {
+    let (mut subject, _, keyboard) = in_terminal().await;
+    drop(keyboard);
+    assert!(subject.exit().await.success());
+    assert_in_order(
+        &subject,
+        &["draining after the terminal closed", "cleaning up"],
+    );
+}
+
+#[tokio::test]
+async fn a_terminal_that_closes_is_ignored_under_nohup_or_an_earlier_handler() {
+    let run = async |wrapper, flavor| {
+        let (_subject, address, keyboard) = in_terminal_as(wrapper, flavor).await;
+        drop(keyboard);
+        assert_stays_ready(address).await;
+    };
+    tokio::join!(run(&["nohup"][..], ""), run(&[], "hangup-before"));
+}
+
+#[tokio::test]
+async fn sighup_long_after_the_terminal_closed_is_not_from_the_terminal() {
+    // The shell leads the session and passes nothing on, as after `disown`.
+    let script = "trap : HUP; \"$0\" & echo \"child $!\"; wait; wait";
+    let (shell, address, keyboard) = in_terminal_as(&["sh", "-c", script], "").await;
+    let line = shell.output.line_with("child ").await;
+    let child = Orphan(Pid::from_raw(line["child ".len()..].parse().unwrap()).unwrap());
+    drop(keyboard);
+    assert_stays_ready(address).await;
+    kill_process(child.0, Signal::HUP).unwrap();
+    shell.output.line_with("SIGHUP").await;
+    assert_stays_ready(address).await;
+}
+
+struct Orphan(Pid);
+
+impl Drop for Orphan {
+    fn drop(&mut self) {
+        let _ = kill_process(self.0, Signal::KILL);
+    }
 }

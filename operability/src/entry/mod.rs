@@ -1,5 +1,7 @@
 //! What `#[operability::main]` calls.
 
+mod output;
+
 use std::process::exit;
 use std::time::Duration;
 
@@ -7,16 +9,21 @@ use tokio::runtime;
 
 use crate::instance::{Builder, Operability};
 use crate::support::events::{flush, stderr};
+pub use output::Output;
 
 /// How long blocking tasks get to finish once `main` has returned.
 const BLOCKING_TASKS: Duration = Duration::from_secs(1);
 
 /// Answers an `operability` command, or else runs the user's `main` on a new runtime, with the
 /// instance of the process.
+///
+/// `failure` and `terminate` call those methods of [`Output`].
 pub fn main<F: Future>(
     builder: Builder,
     runtime: &mut runtime::Builder,
     main: impl FnOnce(Operability) -> F,
+    failure: impl FnOnce(&F::Output) -> Option<String>,
+    terminate: impl FnOnce(F::Output) -> Option<u8>,
 ) -> F::Output {
     let mut builder = builder.answer_commands();
     builder.hold_checks = true;
@@ -39,7 +46,11 @@ pub fn main<F: Future>(
     // Merely dropping the runtime would wait for ever for a stuck thread, also after a panic.
     runtime.shutdown_timeout(BLOCKING_TASKS);
     flush();
-    output.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    let output = output.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    if failure(&output).is_none() && Operability::current().is_some_and(|ops| ops.has_cut_work()) {
+        exit(terminate(output).map_or(1, i32::from));
+    }
+    output
 }
 
 /// For a `main` with no parameter.
