@@ -144,7 +144,7 @@ impl Connection {
             };
             let service = Dispatch::new(port.clone(), peer, caller, extensions, activity.clone());
             let mut slot = pin!(Some(
-                port.http
+                port.http(plain.is_some())
                     .serve_connection_with_upgrades(TokioIo::new(socket), service)
             ));
             let Some(mut http) = slot.as_mut().as_pin_mut() else {

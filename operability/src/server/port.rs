@@ -61,23 +61,35 @@ pub(crate) struct Shared {
 pub(crate) struct Port {
     pub(super) shared: Shared,
     pub(super) app: AppSlot,
-    pub(super) http: auto::Builder<Executor>,
+    cleartext: auto::Builder<Executor>,
+    secure: auto::Builder<Executor>,
     pub(super) tls: OnceLock<Handshake>,
     expose: AtomicU8,
 }
 
 impl Port {
     pub(crate) fn new(shared: Shared) -> Arc<Self> {
-        let mut http = auto::Builder::new(Executor(shared.application.clone()));
-        // For WebSockets over HTTP/2.
-        http.http2().enable_connect_protocol();
+        let http = || auto::Builder::new(Executor(shared.application.clone()));
+        let (mut cleartext, secure) = (http(), http());
+        // WebSockets over HTTP/2. A browser that is offered them sends CONNECT, which a `get` route
+        // refuses. Browsers speak HTTP/2 only over TLS, and without the offer they use HTTP/1.1.
+        cleartext.http2().enable_connect_protocol();
         Arc::new(Self {
             app: AppSlot::new(shared.application.clone()),
             shared,
-            http,
+            cleartext,
+            secure,
             tls: OnceLock::new(),
             expose: AtomicU8::new(Expose::Everything as u8),
         })
+    }
+
+    pub(super) fn http(&self, is_secure: bool) -> &auto::Builder<Executor> {
+        if is_secure {
+            &self.secure
+        } else {
+            &self.cleartext
+        }
     }
 
     /// Requests get 503 until the port is [opened](Self::open).
