@@ -17,7 +17,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 use crate::http::Client;
 
 #[derive(Debug)]
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority(CertifiedIssuer<'static, KeyPair>, String);
 
 /// A server's certificates and key, as PEM.
 #[derive(Debug)]
@@ -38,6 +38,7 @@ pub fn provider() -> CryptoProvider {
 fn params(name: &str, days: i32) -> CertificateParams {
     let mut params = CertificateParams::new([name.to_owned()]).unwrap();
     params.distinguished_name.push(DnType::CommonName, name);
+    params.use_authority_key_identifier_extension = true;
     params.not_after = SystemTime::now().into();
     let span = Duration::from_hours(24) * days.unsigned_abs();
     if days < 0 {
@@ -50,23 +51,38 @@ fn params(name: &str, days: i32) -> CertificateParams {
 
 fn authority_params(name: &str, days: i32) -> CertificateParams {
     let mut params = params(name, days);
+    params.subject_alt_names.clear();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params
 }
 
 impl Authority {
     pub fn root() -> Self {
-        let key = KeyPair::generate().unwrap();
-        Self(CertifiedIssuer::self_signed(authority_params("root", 3650), key).unwrap())
+        Self::named("root")
+    }
+
+    pub fn named(name: &str) -> Self {
+        let (params, key) = (authority_params(name, 3650), KeyPair::generate().unwrap());
+        Self(
+            CertifiedIssuer::self_signed(params, key).unwrap(),
+            name.to_owned(),
+        )
     }
 
     #[must_use]
     pub fn intermediate(&self, days: i32) -> Self {
-        let (params, key) = (
-            authority_params("intermediate", days),
-            KeyPair::generate().unwrap(),
-        );
-        Self(CertifiedIssuer::signed_by(params, key, &self.0).unwrap())
+        let name = format!("intermediate of {}", self.1);
+        let (params, key) = (authority_params(&name, days), KeyPair::generate().unwrap());
+        Self(
+            CertifiedIssuer::signed_by(params, key, &self.0).unwrap(),
+            name,
+        )
+    }
+
+    /// The certificate of `other`'s name and key, signed by this authority.
+    pub fn cross_sign(&self, other: &Self, days: i32) -> String {
+        let params = authority_params(&other.1, days);
+        params.signed_by(other.0.key(), &self.0).unwrap().pem()
     }
 
     pub fn pem(&self) -> String {
@@ -75,8 +91,19 @@ impl Authority {
 
     /// The chain ends with this authority's own certificate.
     pub fn issue(&self, host: &str, days: i32) -> Identity {
+        self.sign(&params(host, days))
+    }
+
+    /// The same, for a certificate that is valid for 90 days from `start`.
+    pub fn issue_from(&self, host: &str, start: SystemTime) -> Identity {
+        let mut params = params(host, 90);
+        params.not_before = start.into();
+        self.sign(&params)
+    }
+
+    fn sign(&self, params: &CertificateParams) -> Identity {
         let key = KeyPair::generate().unwrap();
-        let leaf = params(host, days).signed_by(&key, &self.0).unwrap();
+        let leaf = params.signed_by(&key, &self.0).unwrap();
         Identity {
             chain: leaf.pem() + &self.pem(),
             key: key.serialize_pem(),

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -14,7 +15,10 @@ use serde_json::Value;
 
 use crate::{load, serve, tls_of, write};
 
-async fn until_certificate(client: &mut Client, holds: impl Fn(&Value) -> bool) -> Value {
+pub(crate) async fn until_certificate(
+    client: &mut Client,
+    holds: impl Fn(&Value) -> bool,
+) -> Value {
     let mut entry = Value::Null;
     eventually("`tls:certificate` changes", async || {
         entry = client.get("/-/status").await.entry("tls:certificate");
@@ -100,7 +104,11 @@ async fn the_expiry_warning_can_be_shortened_for_a_short_lived_certificate() {
 async fn files_work_as_editors_and_tools_leave_them() {
     let authority = Authority::root();
     let Identity { chain, key } = authority.intermediate(365).issue("127.0.0.1", 90);
-    let edits: [fn(&str) -> String; 4] = [
+    let edits: [fn(&str) -> String; 7] = [
+        // As `cat` joins files that have no final newline, or a byte order mark.
+        |text| text.replace("-----\n-----", "----------"),
+        |text| text.replace("-----BEGIN", "\u{feff}-----BEGIN"),
+        |text| text.replace("\n-----BEGIN", "\n  -----BEGIN"),
         |text| text.replace('\n', "\r\n"),
         |text| format!("Bag Attributes\n    friendlyName: shop\n{text}"),
         |text| format!("\u{feff}{text}"),
@@ -147,14 +155,47 @@ fn an_error_names_the_file_and_the_cause_and_quotes_no_key() {
         (
             "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
             &key,
-            "tls.crt: the first certificate can't be used",
+            "tls.crt: certificate 1 is malformed",
         ),
         (
             &chain,
             &chain,
             "tls.key: there is no PKCS#8, RSA or EC private key",
         ),
-        (&chain, &key.replace('\n', " "), "tls.key: "),
+        (
+            &chain.replace("\n-----BEGIN", "\n----BEGIN"),
+            &key,
+            "tls.crt: a PEM block is cut off",
+        ),
+        (
+            &format!("{}\n{chain}", &chain[..200]),
+            &key,
+            "tls.crt: a PEM block is cut off",
+        ),
+        (
+            &format!(
+                "{chain}{}",
+                chain.replace("CERTIFICATE", "TRUSTED CERTIFICATE")
+            ),
+            &key,
+            "tls.crt: a `TRUSTED CERTIFICATE` block can't be served",
+        ),
+        (
+            &format!("{chain}-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"),
+            &key,
+            "tls.crt: certificate 3 is malformed",
+        ),
+        (
+            &chain.replace("", "\0"),
+            &key,
+            "tls.crt: the file is UTF-16; convert it",
+        ),
+        (
+            &chain,
+            &format!("{key}{}", Authority::root().issue("a", 90).key),
+            "tls.key: there are 2 private keys",
+        ),
+        (&chain, &key[..100], "tls.key: a PEM block is cut off"),
         (
             &chain,
             &key.replace("PRIVATE", "ENCRYPTED PRIVATE"),
@@ -200,15 +241,7 @@ async fn each_kind_of_key_that_openssl_writes_is_served_to_its_client() {
     ] {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().to_owned();
-        let openssl = move |arguments: &str| {
-            let output = Command::new("openssl")
-                .args(arguments.split(' '))
-                .current_dir(&path)
-                .output()
-                .unwrap();
-            assert!(output.status.success(), "{arguments}: {output:?}");
-            String::from_utf8_lossy(&output.stdout).into_owned()
-        };
+        let openssl = move |arguments: &str| openssl(&path, arguments);
         openssl(generate);
         openssl("req -x509 -key tls.key -subj /CN=shop -days 90 -text -out tls.crt");
         assert!(
@@ -227,4 +260,63 @@ async fn each_kind_of_key_that_openssl_writes_is_served_to_its_client() {
             .unwrap();
         assert!(transcript.contains("ALPN protocol: h2"), "{transcript}");
     }
+}
+
+#[test]
+#[ignore = "needs openssl"]
+fn what_openssl_writes_and_rustls_cannot_serve_is_refused_with_a_remedy() {
+    const P256: &str = "ecparam -genkey -name prime256v1 -out tls.key";
+    const SIGN: &str = "req -x509 -key tls.key -subj /CN=shop -out tls.crt";
+    let cases: [(&[&str], &[&str]); 5] = [
+        (
+            &[
+                P256,
+                "req -new -key tls.key -subj /CN=shop -out request",
+                "x509 -req -in request -key tls.key -out tls.crt",
+            ],
+            &[
+                "tls.crt: the first certificate is X.509 version 1",
+                "-addext",
+            ],
+        ),
+        (
+            &["ecparam -genkey -name secp256k1 -out tls.key", SIGN],
+            &["tls.key: ", "curve secp256k1", "ec_paramgen_curve:P-256"],
+        ),
+        (
+            &["ecparam -genkey -name secp521r1 -out tls.key", SIGN],
+            &["tls.key: ", "curve P-521", "ec_paramgen_curve:P-256"],
+        ),
+        (
+            &[P256, SIGN, "x509 -in tls.crt -outform DER -out tls.crt"],
+            &["tls.crt: the file is binary", "openssl x509 -inform DER"],
+        ),
+        (
+            &[
+                P256,
+                SIGN,
+                "pkey -in tls.key -outform DER -out der",
+                "pkey -inform DER -in der -outform DER -out tls.key",
+            ],
+            &["tls.key: the file is binary", "openssl pkey -inform DER"],
+        ),
+    ];
+    for (commands, expected) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        for command in commands {
+            openssl(folder.path(), command);
+        }
+        let error = load(folder.path()).unwrap_err().to_string();
+        assert!(expected.iter().all(|part| error.contains(part)), "{error}");
+    }
+}
+
+fn openssl(folder: &Path, arguments: &str) -> String {
+    let output = Command::new("openssl")
+        .args(arguments.split(' '))
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{arguments}: {output:?}");
+    String::from_utf8_lossy(&output.stdout).into_owned()
 }

@@ -2,6 +2,8 @@
 
 mod files;
 mod serving;
+mod validity;
+mod websockets;
 
 use std::fs;
 use std::net::SocketAddr;

@@ -3,17 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio_rustls::rustls::client::verify_server_cert_signed_by_trust_anchor;
-use tokio_rustls::rustls::pki_types::UnixTime;
-use tokio_rustls::rustls::server::{ClientHello, ParsedCertificate, ResolvesServerCert};
+use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
-use tokio_rustls::rustls::{CertificateError, Error, RootCertStore};
 
-use crate::Outcome;
+use super::chain::Dates;
+use crate::health::Outcome;
 use crate::support::sync::lock;
-
-/// Later than any certificate can state.
-const AFTER_ALL: Duration = Duration::from_secs(1 << 40);
 
 /// A resolver that remembers what another one chose.
 #[derive(Debug)]
@@ -53,20 +48,20 @@ pub(super) fn judge(
     warning: Duration,
     problem: Option<String>,
 ) -> Outcome {
-    let left = pair
-        .and_then(last_second)
-        .map(|last| last as f64 - UnixTime::now().as_secs() as f64);
-    let days = left.map(|seconds| (seconds / 864.0).floor() / 100.0);
-    let expiry = left
-        .zip(days)
-        .filter(|(left, _)| *left < warning.as_secs_f64())
-        .map(|(left, days)| {
-            if left < 0.0 {
-                "the served certificate has expired".to_owned()
-            } else {
-                format!("the served certificate expires in {days} days")
-            }
-        });
+    let link = pair.and_then(|pair| Some(Dates::of(&pair.cert)?.weakest));
+    let days = (link.as_ref()).map(|link| (link.seconds_left() / 864.0).floor() / 100.0);
+    let expiry = link.zip(days).and_then(|(link, days)| {
+        let is_near = link.seconds_left() < warning.as_secs_f64();
+        let fault =
+            (link.fault()).or_else(|| is_near.then(|| format!("expires in {days} days")))?;
+        Some(match link.number {
+            1 => format!("the served certificate {fault}"),
+            _ => format!(
+                "in the served chain, {} {fault}; renew it, or remove it if no client needs it",
+                link.name()
+            ),
+        })
+    });
     let causes: Vec<_> = problem.into_iter().chain(expiry).collect();
     let outcome = if causes.is_empty() {
         Outcome::pass()
@@ -74,19 +69,4 @@ pub(super) fn judge(
         Outcome::warn(causes.join("; "))
     };
     outcome.observed(days, "days")
-}
-
-/// rustls has no getter for it, but its verifier looks at the dates first, and its error has them.
-fn last_second(pair: &CertifiedKey) -> Option<u64> {
-    let leaf = ParsedCertificate::try_from(pair.cert.first()?).ok()?;
-    let (roots, time) = (
-        RootCertStore::empty(),
-        UnixTime::since_unix_epoch(AFTER_ALL),
-    );
-    match verify_server_cert_signed_by_trust_anchor(&leaf, &roots, &[], time, &[]) {
-        Err(Error::InvalidCertificate(CertificateError::ExpiredContext { not_after, .. })) => {
-            Some(not_after.as_secs())
-        }
-        _ => None,
-    }
 }

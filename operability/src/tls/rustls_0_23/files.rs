@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, RwLock};
 
 use tokio_rustls::rustls::crypto::CryptoProvider;
-use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{Error, InconsistentKeys};
 
+use super::chain::Dates;
+use super::pem;
+use super::x509::Certificate;
 use crate::support::events::info;
 use crate::support::sync::{lock, read, write};
 
@@ -63,6 +64,7 @@ impl Files {
             let (contents, known) = (self.source.read()?, &mut *lock(&self.contents));
             if contents != *known {
                 let pair = self.source.parse(&contents)?;
+                self.refuse_if_worse(&pair)?;
                 (*write(&self.current), *known) = (pair, contents);
                 info!(
                     "serving the new certificate in {}",
@@ -73,6 +75,19 @@ impl Files {
         };
         // The swap may have come between the two reads.
         attempt().or_else(|_: String| attempt())
+    }
+
+    /// Each reload asks again, so a pair that came early is taken when its time comes.
+    fn refuse_if_worse(&self, new: &CertifiedKey) -> Result<(), String> {
+        match Dates::of(&new.cert).zip(Dates::of(&self.current().cert)) {
+            Some((new, old)) if new.is_worse_than(&old) => Err(format!(
+                "{}: {} {}",
+                self.source.chain.display(),
+                new.weakest.name(),
+                new.weakest.fault().unwrap_or_default()
+            )),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -95,40 +110,40 @@ impl Source {
         Ok([contents(&self.chain)?, contents(&self.key)?])
     }
 
-    /// No error repeats the parser's own, which may quote a line of the key.
     fn parse(&self, [chain_text, key_text]: &[Vec<u8>; 2]) -> Result<Arc<CertifiedKey>, String> {
         let (chain_file, key_file) = (self.chain.display(), self.key.display());
-        let chain: Vec<_> = CertificateDer::pem_slice_iter(chain_text)
-            .collect::<Result<_, _>>()
-            .map_err(|_| format!("{chain_file}: a PEM block is cut off or malformed"))?;
-        if chain.is_empty() {
+        let chain = pem::certificates(chain_text).map_err(|why| format!("{chain_file}: {why}"))?;
+        let parsed = chain.iter().zip(1..).map(|(der, number)| {
+            Certificate::parse(der)
+                .ok_or_else(|| format!("{chain_file}: certificate {number} is malformed"))
+        });
+        let parsed = parsed.collect::<Result<Vec<_>, _>>()?;
+        if parsed.first().is_some_and(|leaf| leaf.is_version_1) {
             return Err(format!(
-                "{chain_file}: there is no `BEGIN CERTIFICATE` block; the file must be PEM"
+                "{chain_file}: the first certificate is X.509 version 1, which rustls can't serve; \
+                 issue it again with an extension, as `openssl req -addext subjectAltName=DNS:NAME` \
+                 and `openssl x509 -req -copy_extensions copy` do"
             ));
         }
-        let encrypted = key_text.windows(9).any(|word| word == b"ENCRYPTED");
-        let key = PrivateKeyDer::from_pem_slice(key_text).map_err(|error| match error {
-            _ if encrypted => {
-                format!("{key_file}: the key is encrypted; decrypt it with `openssl pkey`")
+        let key = pem::key(key_text).map_err(|why| format!("{key_file}: {why}"))?;
+        let pair = CertifiedKey::from_der(chain, key, &self.provider);
+        pair.map(Arc::new).map_err(|error| match error {
+            Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => {
+                format!("{key_file}: the key doesn't match the first certificate in {chain_file}")
             }
-            pem::Error::NoItemsFound => format!(
-                "{key_file}: there is no PKCS#8, RSA or EC private key; the file must be PEM"
-            ),
-            _ => format!("{key_file}: a PEM block is cut off or malformed"),
-        })?;
-        let pair =
-            CertifiedKey::from_der(chain, key, &self.provider).map_err(|error| match error {
-                Error::InconsistentKeys(InconsistentKeys::KeyMismatch) => {
-                    format!(
-                        "{key_file}: the key doesn't match the first certificate in {chain_file}"
-                    )
-                }
-                Error::InvalidCertificate(cause) => {
-                    format!("{chain_file}: the first certificate can't be used: {cause:?}")
-                }
-                other => format!("{key_file}: the crypto provider can't use this key: {other}"),
-            })?;
-        Ok(Arc::new(pair))
+            Error::InvalidCertificate(cause) => {
+                format!("{chain_file}: the first certificate can't be used: {cause:?}")
+            }
+            _ => {
+                let rare = parsed.first().and_then(|leaf| leaf.rare_key);
+                format!(
+                    "{key_file}: the crypto provider can't use a key {}; get a certificate for an RSA key \
+                     of 2048 to 4096 bits, or for one from \
+                     `openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256`",
+                    rare.unwrap_or("of this kind, size or curve")
+                )
+            }
+        })
     }
 }
 
@@ -144,10 +159,6 @@ fn contents(path: &Path) -> Result<Vec<u8>, String> {
         Ok(length) if length as u64 > LIMIT => {
             Err(format!("{}: the file is larger than 1 MiB", path.display()))
         }
-        // Windows editors put a byte-order mark before the first line.
-        Ok(_) => Ok(bytes
-            .strip_prefix(b"\xef\xbb\xbf")
-            .unwrap_or(&bytes)
-            .to_vec()),
+        Ok(_) => Ok(bytes),
     }
 }

@@ -20,8 +20,11 @@
 //! doing. A probe over TLS is not: the workers do the handshakes, so it waits in their queue.
 
 mod certificate;
+mod chain;
 mod files;
 mod peer;
+mod pem;
+mod x509;
 
 use std::fmt::{self, Debug};
 use std::path::Path;
@@ -42,7 +45,7 @@ pub use peer::Peer;
 
 /// A port's certificate and TLS settings, for [`Serve::tls`](crate::Serve::tls).
 ///
-/// The check `tls:certificate` warns before the certificate expires, and when new files can't be used.
+/// The check `tls:certificate` warns before the chain expires, and when new files can't be used.
 #[derive(Clone)]
 #[must_use = "give it to `Serve::tls`"]
 pub struct Tls {
@@ -57,13 +60,14 @@ impl Tls {
     /// Serves the certificate chain in the file `chain`, with the private key in the file `key`.
     /// They may be one file. The key may be PKCS#8, RSA or EC.
     ///
-    /// The files are read again every 2 s. New connections get a new pair, and open ones go on as
-    /// they are. If the new pair can't be used, the last good one goes on serving.
+    /// The files are read again every 2 s, and on SIGHUP. New connections get a new pair, and open
+    /// ones go on as they are. If the new pair can't be used, or is not valid now, the last good one
+    /// goes on serving.
     ///
     /// # Errors
     ///
     /// If the process has no default crypto provider, a file can't be read or has no PEM block of
-    /// its kind, or the key is not the certificate's.
+    /// its kind, a block can't be served, or the key is not the certificate's.
     pub fn from_pem_files(chain: impl AsRef<Path>, key: impl AsRef<Path>) -> Result<Self, Error> {
         let provider = CryptoProvider::get_default().cloned().ok_or_else(|| {
             Error::new(
