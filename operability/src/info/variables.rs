@@ -34,9 +34,9 @@ impl Variables {
         let listed = (self.attributes.split(','))
             .filter_map(|entry| entry.split_once('='))
             .map(|(key, value)| (decode(key.trim()), read_value(value.trim())));
-        // The list comes last, and so wins, as it does in the Rust SDK.
+        // The name comes last, since the specification says that it wins.
         let name = (self.service_name.clone()).map(|name| ("service.name".to_owned(), name));
-        name.into_iter().chain(listed).collect()
+        listed.chain(name).collect()
     }
 }
 

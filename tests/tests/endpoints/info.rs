@@ -103,6 +103,18 @@ async fn the_otel_variables_apply_and_secrets_appear_nowhere() {
 }
 
 #[tokio::test]
+async fn otel_service_name_wins_over_the_list_unless_it_is_empty() {
+    for (variable, name) in [("orders", "orders"), ("", "listed"), (" ", "listed")] {
+        let subject = subject(&[
+            ("OTEL_SERVICE_NAME", variable),
+            ("OTEL_RESOURCE_ATTRIBUTES", "service.name=listed"),
+        ]);
+        let info = get(subject.address().await, "/-/info").await.json();
+        assert_eq!(info["service"]["name"], name);
+    }
+}
+
+#[tokio::test]
 async fn values_are_percent_decoded_and_a_stray_percent_costs_nothing() {
     let attributes = "owner=a%3Db, list = a%2Cb%20c ,city=K%C3%B6ln,share=100%,bytes=%FF,once=%2541,\
                       plus=a+b,nonsense,a%3Dkey=1,service.name=my%20shop";
