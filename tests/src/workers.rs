@@ -30,6 +30,10 @@ impl Gate {
         self.0.1.notify_all();
     }
 
+    pub fn is_open(&self) -> bool {
+        *self.0.0.lock().unwrap()
+    }
+
     pub fn arrived(&self) -> usize {
         self.0.2.load(SeqCst)
     }

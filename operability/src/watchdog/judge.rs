@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::sampler::Sample;
+use super::sampler::{Sample, Stillness};
 use crate::lifecycle::Budget;
 use crate::support::duration::spell_roughly;
 use crate::support::events::stderr_soon;
@@ -15,6 +15,13 @@ const LONG_POLL: Duration = Duration::from_secs(1);
 
 /// When stderr is told that every worker is stuck, well before that fails liveness.
 const ANNOUNCE: Duration = Duration::from_secs(2);
+
+/// Without proof, a limit is this many times as long. A busy worker shows itself once in 61 polls,
+/// so by then its polls average about half of the limit.
+const WITHOUT_PROOF: u32 = 30;
+
+/// A signal wakes a stuck thread for a moment. Proof outlasts this many ticks that show movement.
+const DOUBTS: u8 = 4;
 
 /// Lag comes in bursts. A warning stays for this long after one, so that it doesn't flap.
 const CALM: Duration = Duration::from_secs(3);
@@ -37,6 +44,24 @@ pub(crate) struct Reading {
     pub(crate) wedged_for: Option<Duration>,
 }
 
+/// Whether stillness has passed a limit, and if so the number of doubts since.
+#[derive(Default)]
+struct Overdue(Option<u8>);
+
+impl Overdue {
+    fn update(&mut self, still: Stillness, limit: Duration) -> bool {
+        self.0 = if still.seeming.is_zero() || still.seeming < limit {
+            None
+        } else if still.proven >= limit || still.seeming >= limit.saturating_mul(WITHOUT_PROOF) {
+            Some(0)
+        } else {
+            let doubts = (self.0).map(|doubts| doubts + u8::from(still.proven.is_zero()));
+            doubts.filter(|doubts| *doubts <= DOUBTS)
+        };
+        self.0.is_some()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Judge {
     ticks: u8,
@@ -44,7 +69,9 @@ pub(super) struct Judge {
     /// The latest high lag, and the time since.
     burst: Option<(Duration, Duration)>,
     serving_for: Duration,
-    announced: bool,
+    announced: Overdue,
+    wedged: Overdue,
+    stalled: Overdue,
     failing: bool,
 }
 
@@ -60,23 +87,23 @@ impl Judge {
         if serving {
             self.serving_for += sample.length;
         }
-        let all_stuck = sample.all_stuck.min(self.serving_for);
-        self.announce(sample, all_stuck >= ANNOUNCE);
+        let [one, all] = [sample.one, sample.all].map(|still| still.at_most(self.serving_for));
+        self.announce(sample, all);
         self.note_lag(sample);
 
         // A false restart is worse than a late one, so lag alone never fails liveness.
-        let wedged = !all_stuck.is_zero() && all_stuck >= budget.wedge_timeout;
-        let longest_stuck = sample.longest_stuck.min(self.serving_for);
-        let stalled = serving
-            && budget
-                .stall_timeout
-                .is_some_and(|limit| longest_stuck >= limit);
+        let wedged = self.wedged.update(all, budget.wedge_timeout);
+        let stalled = (budget.stall_timeout).is_some_and(|limit| self.stalled.update(one, limit));
         let changed = std::mem::replace(&mut self.failing, wedged || stalled) != self.failing;
         self.ticks = (self.ticks + 1) % TICKS_A_READING;
         if self.ticks != 0 && !changed {
             return None;
         }
 
+        // With no proof, and with tasks waiting, overload is the likelier cause.
+        let suspect = sample.one.seeming >= 2 * LONG_POLL;
+        let stuck =
+            sample.one.proven >= LONG_POLL || self.failing || suspect && self.burst.is_none();
         Some(Reading {
             lag_milliseconds: u64::try_from(std::mem::take(&mut self.worst_lag).as_millis())
                 .unwrap_or(u64::MAX),
@@ -85,14 +112,17 @@ impl Judge {
             } else {
                 stalled.then(|| one_worker(sample))
             },
-            stuck: (sample.longest_stuck >= LONG_POLL).then(|| one_worker(sample)),
+            stuck: stuck.then(|| one_worker(sample)),
             overload: self.burst.map(|(lag, _)| {
-                format!(
-                    "a task waited {}ms to run; the runtime is overloaded",
-                    lag.as_millis()
-                )
+                let lag = lag.as_millis();
+                let overload = format!("a task waited {lag}ms to run; the runtime is overloaded");
+                if suspect {
+                    format!("{overload}, with long polls in {NONE_OF_OURS}")
+                } else {
+                    overload
+                }
             }),
-            wedged_for: wedged.then_some(all_stuck),
+            wedged_for: wedged.then_some(all.seeming),
         })
     }
 
@@ -107,8 +137,11 @@ impl Judge {
     }
 
     /// Straight to stderr: a log pipeline may need the very runtime that is stuck.
-    fn announce(&mut self, sample: &Sample, stuck: bool) {
-        match (std::mem::replace(&mut self.announced, stuck), stuck) {
+    fn announce(&mut self, sample: &Sample, all: Stillness) {
+        match (
+            self.announced.0.is_some(),
+            self.announced.update(all, ANNOUNCE),
+        ) {
             (false, true) => stderr_soon(format!("the runtime is stuck: {}", every_worker(sample))),
             (true, false) => stderr_soon("the runtime is moving again".to_owned()),
             _ => {}
@@ -117,25 +150,37 @@ impl Judge {
 }
 
 fn one_worker(sample: &Sample) -> String {
-    let time = spell_roughly(sample.longest_stuck);
-    format!(
-        "a worker thread has been stuck in one poll for {time}, in {}",
-        culprits(sample, 1)
-    )
+    let state = match proof(sample.one) {
+        Some(time) => format!("has been stuck in one poll for {time}"),
+        None => unproven(sample.one),
+    };
+    format!("a worker thread {state}, in {}", culprits(sample, 1))
 }
 
 fn every_worker(sample: &Sample) -> String {
+    let state = match proof(sample.all) {
+        Some(time) => format!("has been blocked for {time}"),
+        None => unproven(sample.all),
+    };
     format!(
-        "every worker ({}) has been blocked for {}, in {}",
+        "every worker ({}) {state}, in {}",
         counted(sample.workers, "thread"),
-        spell_roughly(sample.all_stuck),
         culprits(sample, sample.workers),
     )
 }
 
+fn proof(still: Stillness) -> Option<String> {
+    (still.proven >= LONG_POLL.min(still.seeming)).then(|| spell_roughly(still.proven))
+}
+
+fn unproven(still: Stillness) -> String {
+    let time = spell_roughly(still.seeming);
+    format!("has shown no progress for {time}")
+}
+
 /// What holds the stuck workers, of which there are at least `stuck`. The longest comes first.
 fn culprits(sample: &Sample, stuck: usize) -> String {
-    let long = LONG_POLL.min(sample.longest_stuck);
+    let long = LONG_POLL.min(sample.one.seeming);
     let mut by_name = BTreeMap::<String, (Duration, usize)>::new();
     for (tag, time) in sample.polling.iter().filter(|(_, time)| *time >= long) {
         if let Some(name) = tag.name() {
@@ -160,4 +205,32 @@ fn culprits(sample: &Sample, stuck: usize) -> String {
     let mut names: Vec<_> = by_name.into_iter().map(describe).collect();
     names.extend((named < stuck).then(|| NONE_OF_OURS.to_owned()));
     listed(&names, 5)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ticks at which a limit of 8 s is passed, given the ticks at which the worker wakes.
+    fn overdue(ticks: u32, wakes: impl Fn(u32) -> bool) -> Vec<u32> {
+        let tick = Duration::from_millis(250);
+        let (mut overdue, mut proven) = (Overdue::default(), Duration::ZERO);
+        let passed = |&now: &u32| {
+            proven = if wakes(now) {
+                Duration::ZERO
+            } else {
+                proven + tick
+            };
+            let seeming = tick * now;
+            overdue.update(Stillness { seeming, proven }, Duration::from_secs(8))
+        };
+        (1..=ticks).filter(passed).collect()
+    }
+
+    #[test]
+    fn proof_is_quick_and_outlasts_a_signal_but_not_real_movement() {
+        assert_eq!(overdue(80, |now| now == 40), Vec::from_iter(32..=80));
+        assert_eq!(overdue(80, |now| now > 40), Vec::from_iter(32..=44));
+        assert_eq!(overdue(960, |now| now % 20 == 0), [960]);
+    }
 }

@@ -1,9 +1,12 @@
 //! What the application's runtime is doing: how much it lags, whether it is stuck, and in what.
 
 mod judge;
+mod kernel;
 pub(crate) mod patience;
 pub(crate) mod polls;
 mod sampler;
+mod unchanged;
+mod workers;
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -32,8 +35,9 @@ impl Watchdog {
         mut publish: impl FnMut(Reading) + Send + 'static,
     ) -> io::Result<()> {
         let latest = self.0.clone();
+        // Before the thread starts, so that its first tasks are ahead of any that could block.
+        let (mut sampler, mut judge) = (Sampler::new(runtime, polls), Judge::default());
         threads::spawn("ops-watchdog", move || {
-            let (mut sampler, mut judge) = (Sampler::new(runtime, polls), Judge::default());
             while let Some(sample) = sampler.next()
                 && !lifecycle.has_reached(Stage::Drained)
             {

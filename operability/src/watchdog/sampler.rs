@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Handle, RuntimeMetrics};
 
 use super::polls::{Polls, Tag};
+use super::unchanged::Unchanged;
+use super::workers::{Roll, Workers};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -22,12 +24,50 @@ pub(super) struct Sample {
     /// How long a task waited for its turn, or has waited so far.
     pub(super) lag: Duration,
     pub(super) workers: usize,
-    /// For how long some worker has been stuck in one poll.
-    pub(super) longest_stuck: Duration,
-    /// For how long every worker has been, with a task left waiting.
-    pub(super) all_stuck: Duration,
+    /// The worker that has been still for longest.
+    pub(super) one: Stillness,
+    /// Every worker, with a task left waiting.
+    pub(super) all: Stillness,
     /// The polls of our futures that are under way, and how long each has lasted.
     pub(super) polling: Vec<(Tag, Duration)>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Stillness {
+    /// For how long there has been no sign of movement. Many slow polls of plain tasks give none.
+    pub(super) seeming: Duration,
+    /// How much of that is known to be one poll: one of ours, or one that is asleep.
+    pub(super) proven: Duration,
+}
+
+impl Stillness {
+    fn new(seeming: Duration, evidence: Duration) -> Self {
+        Self {
+            seeming,
+            proven: evidence.min(seeming),
+        }
+    }
+
+    pub(super) fn at_most(self, limit: Duration) -> Self {
+        Self::new(self.seeming.min(limit), self.proven)
+    }
+}
+
+/// One worker, as tokio counts it.
+#[derive(Clone, Default)]
+struct Counters {
+    still: Unchanged<(u64, Duration)>,
+    parked: bool,
+}
+
+impl Counters {
+    fn busy_for(&self) -> Duration {
+        if self.parked {
+            Duration::ZERO
+        } else {
+            self.still.time
+        }
+    }
 }
 
 pub(super) struct Sampler {
@@ -35,7 +75,8 @@ pub(super) struct Sampler {
     polls: Polls,
     first_turn: Canary,
     second_turn: Canary,
-    workers: Vec<Unchanged<(u64, Duration)>>,
+    counters: Vec<Counters>,
+    workers: Workers,
     threads: BTreeMap<u64, Unchanged<u64>>,
     /// The number of tasks, and the time since it last fell, which only a worker can make it do.
     tasks: (usize, Duration),
@@ -43,10 +84,12 @@ pub(super) struct Sampler {
 
 impl Sampler {
     pub(super) fn new(runtime: Handle, polls: Polls) -> Self {
+        let workers = Workers::new(&runtime, polls);
         Self {
-            first_turn: Canary::spawn(&runtime, false),
-            second_turn: Canary::spawn(&runtime, true),
-            workers: vec![Unchanged::default(); runtime.metrics().num_workers()],
+            first_turn: Canary::spawn(&runtime, Turn::First(workers.roll.clone())),
+            second_turn: Canary::spawn(&runtime, Turn::Second),
+            counters: vec![Counters::default(); runtime.metrics().num_workers()],
+            workers,
             threads: BTreeMap::new(),
             tasks: (0, Duration::ZERO),
             runtime,
@@ -59,9 +102,12 @@ impl Sampler {
         let started = Instant::now();
         thread::sleep(TICK);
         let length = started.elapsed().min(2 * TICK);
+        // Before the canaries, which wake a worker.
+        self.count_workers(&self.runtime.metrics(), length);
+        let idle = self.counters.iter().all(|worker| worker.parked);
+        self.workers.tick(&self.runtime, idle, length);
         let first_lag = self.first_turn.tick(&self.runtime, length)?;
         let second_lag = self.second_turn.tick(&self.runtime, length)?;
-        self.count_workers(&self.runtime.metrics(), length);
         let polling = self.count_threads(length);
         let alive = self.runtime.metrics().num_alive_tasks();
         self.tasks = (
@@ -78,66 +124,61 @@ impl Sampler {
         let mut still: Vec<_> = self.threads.values().map(|thread| thread.time).collect();
         still.sort_unstable();
         let nth_still = |n: usize| still.get(n).copied().unwrap_or(Duration::MAX);
-        let longest_poll = polling
-            .iter()
-            .map(|(_, time)| *time)
-            .max()
-            .unwrap_or_default();
-        let by_tokio = || self.workers.iter().map(|worker| worker.time);
-        let workers = self.workers.len();
+        let lengths: BTreeMap<_, _> = (polling.iter())
+            .map(|(thread, (_, time))| (*thread, *time))
+            .collect();
+        let longest_poll = lengths.values().copied().max().unwrap_or_default();
+        let by_tokio = || self.counters.iter().map(Counters::busy_for);
+        let workers = self.counters.len();
+        let one = (by_tokio().max()?).min(nth_still(workers - 1).max(longest_poll));
+        let all = (by_tokio().min()?)
+            .min(nth_still(0))
+            .min(self.tasks.1)
+            .min(self.first_turn.waiting);
+
+        let parked = self.counters.iter().filter(|worker| worker.parked);
+        let evidence = (self.workers).evidence(&lengths, parked.map(|worker| worker.still.time));
         Some(Sample {
             length,
             lag: first_lag.max(second_lag),
             workers,
-            longest_stuck: (by_tokio().max()?).min(nth_still(workers - 1).max(longest_poll)),
-            all_stuck: (by_tokio().min()?)
-                .min(nth_still(0))
-                .min(self.tasks.1)
-                .min(self.first_turn.waiting),
-            polling,
+            one: Stillness::new(one, evidence.one),
+            all: Stillness::new(all, evidence.all),
+            polling: polling.into_values().collect(),
         })
     }
 
     fn count_workers(&mut self, metrics: &RuntimeMetrics, length: Duration) {
-        for (index, worker) in self.workers.iter_mut().enumerate() {
+        for (index, worker) in self.counters.iter_mut().enumerate() {
             let parks = metrics.worker_park_unpark_count(index);
-            worker.tick((parks, metrics.worker_total_busy_duration(index)), length);
-            // The count is odd while the worker is parked.
-            if !parks.is_multiple_of(2) {
-                worker.time = Duration::ZERO;
-            }
+            let busy = metrics.worker_total_busy_duration(index);
+            worker.still.tick(Some((parks, busy)), length);
+            worker.parked = !parks.is_multiple_of(2);
         }
     }
 
-    fn count_threads(&mut self, length: Duration) -> Vec<(Tag, Duration)> {
+    fn count_threads(&mut self, length: Duration) -> BTreeMap<u64, (Tag, Duration)> {
         let mut before = std::mem::take(&mut self.threads);
-        let mut polling = Vec::new();
+        let mut polling = BTreeMap::new();
         for glimpse in self.polls.threads() {
             let mut thread = before.remove(&glimpse.thread).unwrap_or_default();
-            thread.tick(glimpse.steps, length);
-            polling.extend(glimpse.polling.map(|tag| (tag, thread.time)));
+            thread.tick(Some(glimpse.steps), length);
+            if let Some(tag) = glimpse.polling {
+                polling.insert(glimpse.thread, (tag, thread.time));
+            }
             self.threads.insert(glimpse.thread, thread);
         }
         polling
     }
 }
 
-/// For how long a value has been the same.
-#[derive(Clone, Default)]
-struct Unchanged<T> {
-    value: Option<T>,
-    time: Duration,
-}
-
-impl<T: PartialEq> Unchanged<T> {
-    fn tick(&mut self, value: T, length: Duration) {
-        let before = self.value.replace(value);
-        self.time = if before == self.value {
-            self.time + length
-        } else {
-            Duration::ZERO
-        };
-    }
+#[derive(Clone)]
+enum Turn {
+    /// A task from outside the runtime jumps the workers' queues, so its first turn only shows that
+    /// a worker is moving, and which thread that is.
+    First(Roll),
+    /// After a yield it waits as a request does.
+    Second,
 }
 
 /// A task that does nothing but note when it ran.
@@ -145,25 +186,24 @@ impl<T: PartialEq> Unchanged<T> {
 /// Spawning it also wakes an idle worker, which then takes over the I/O driver. Without that, one
 /// blocked worker can leave nobody polling for I/O and timers.
 struct Canary {
-    /// A task from outside the runtime jumps the workers' queues, so its first turn only shows that
-    /// a worker is moving. After a yield it waits as a request does.
-    yields: bool,
+    turn: Turn,
     ran_after: Receiver<Duration>,
     waiting: Duration,
 }
 
 impl Canary {
-    fn spawn(runtime: &Handle, yields: bool) -> Self {
+    fn spawn(runtime: &Handle, turn: Turn) -> Self {
         let (report, ran_after) = mpsc::sync_channel(1);
-        let spawned = Instant::now();
+        let (spawned, its_turn) = (Instant::now(), turn.clone());
         runtime.spawn(async move {
-            if yields {
-                tokio::task::yield_now().await;
+            match its_turn {
+                Turn::First(roll) => roll.sign(),
+                Turn::Second => tokio::task::yield_now().await,
             }
             report.try_send(spawned.elapsed())
         });
         Self {
-            yields,
+            turn,
             ran_after,
             waiting: Duration::ZERO,
         }
@@ -175,7 +215,7 @@ impl Canary {
         match self.ran_after.try_recv() {
             Ok(lag) => {
                 let lag = lag.min(self.waiting);
-                *self = Self::spawn(runtime, self.yields);
+                *self = Self::spawn(runtime, self.turn.clone());
                 Some(lag)
             }
             Err(TryRecvError::Empty) => Some(self.waiting),

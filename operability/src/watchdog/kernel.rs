@@ -1,0 +1,66 @@
+//! What Linux says of this process's threads, in `/proc/self/task`. Asking doesn't disturb them.
+//!
+//! Other systems have no such folder, so there no thread has an id.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+
+/// The kernel's number for a thread.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct ThreadId(u32);
+
+impl ThreadId {
+    /// It takes no descriptor.
+    pub(super) fn current() -> Option<Self> {
+        let link = fs::read_link("/proc/thread-self").ok()?;
+        link.file_name()?.to_str()?.parse().ok().map(Self)
+    }
+
+    pub(super) fn open_status(self) -> io::Result<Status> {
+        File::open(format!("/proc/self/task/{}/status", self.0)).map(Status)
+    }
+}
+
+/// A thread's `status` file. It is kept open, since a wedge soon uses up the descriptors.
+pub(super) struct Status(File);
+
+impl Status {
+    /// While the thread sleeps, how many times it has gone to sleep. If two answers are the same,
+    /// it has not run between them. An error means that it has ended.
+    pub(super) fn sleep(&mut self) -> io::Result<Option<u64>> {
+        let mut bytes = Vec::with_capacity(2048);
+        self.0.rewind()?;
+        self.0.read_to_end(&mut bytes)?;
+        Ok(sleep(&String::from_utf8_lossy(&bytes)))
+    }
+}
+
+fn sleep(status: &str) -> Option<u64> {
+    let field = |name| {
+        let mut lines = status.lines();
+        lines.find_map(|line| line.strip_prefix(name).map(str::trim))
+    };
+    let asleep = field("State:")?.starts_with(['S', 'D']);
+    let count = field("voluntary_ctxt_switches:")?.parse().ok()?;
+    // A sleeping thread has a count. A sandbox that always shows 0 can't tell one sleep from the next.
+    (asleep && count > 0).then_some(count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_counted_sleep_is_evidence() {
+        let status = |state, count| {
+            sleep(&format!(
+                "Name:\tState: S\nState:\t{state}\nvoluntary_ctxt_switches:\t{count}\nnonvoluntary_ctxt_switches:\t9\n"
+            ))
+        };
+        assert_eq!(status("S (sleeping)", 4), Some(4));
+        assert_eq!(status("D (disk sleep)", 4), Some(4));
+        assert_eq!(status("R (running)", 4), None);
+        assert_eq!(status("t (tracing stop)", 4), None);
+        assert_eq!(status("S (sleeping)", 0), None);
+    }
+}

@@ -1,0 +1,187 @@
+//! Which threads are the runtime's workers, and the evidence that one of them is stuck.
+//!
+//! tokio doesn't say which threads they are, and its blocking pool gives other threads the same
+//! name. So the watchdog's own tasks report where they ran.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Condvar, Mutex, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use tokio::runtime::Handle;
+
+use super::kernel::{Status, ThreadId};
+use super::polls::{Polls, Tag};
+use super::unchanged::Unchanged;
+use crate::support::sync::lock;
+
+/// The longest that a roll call waits for every worker.
+const ROLL_CALL: Duration = Duration::from_millis(20);
+
+/// A worker that parks may be seen asleep a tick before it is seen parked.
+const LONGEST_TICK: Duration = Duration::from_millis(500);
+
+/// Lets a task report the thread that it runs on.
+#[derive(Clone)]
+pub(super) struct Roll {
+    polls: Polls,
+    signatures: Sender<(u64, Option<ThreadId>)>,
+}
+
+impl Roll {
+    pub(super) fn sign(&self) {
+        // The notes of our polls number the threads. This one is where this label is polled.
+        let name = format!("the watchdog's task on {:?}", thread::current().id());
+        let label = self.polls.label(name.clone());
+        let _entered = label.tag().enter();
+        let mut threads = self.polls.threads().into_iter();
+        let here = threads.find(|seen| seen.polling.and_then(Tag::name).as_ref() == Some(&name));
+        if let Some(here) = here {
+            let _ = self.signatures.send((here.thread, ThreadId::current()));
+        }
+    }
+}
+
+/// Holds each task of a roll call until the others have started, so that no worker takes two.
+struct Meeting {
+    missing: Mutex<usize>,
+    complete: Condvar,
+    until: Instant,
+}
+
+impl Meeting {
+    fn attend(&self) {
+        let mut missing = lock(&self.missing);
+        *missing -= 1;
+        if *missing == 0 {
+            return self.complete.notify_all();
+        }
+        let left = self.until.saturating_duration_since(Instant::now());
+        drop((self.complete).wait_timeout_while(missing, left, |missing| *missing > 0));
+    }
+}
+
+struct Worker {
+    id: Option<ThreadId>,
+    status: Option<Status>,
+    asleep: Unchanged<u64>,
+}
+
+impl Worker {
+    /// Says whether the thread still exists.
+    fn look(&mut self, idle: bool, length: Duration) -> bool {
+        if self.status.is_none() {
+            self.status = self.id.and_then(|id| id.open_status().ok());
+        }
+        let status = self.status.as_mut().filter(|_| !idle);
+        let sleep = status.map_or(Ok(None), Status::sleep);
+        sleep.map(|sleep| self.asleep.tick(sleep, length)).is_ok()
+    }
+}
+
+/// For how long workers are known to have been inside one poll.
+pub(super) struct Evidence {
+    pub(super) one: Duration,
+    pub(super) all: Duration,
+}
+
+pub(super) struct Workers {
+    count: usize,
+    /// By their number in the notes of our polls.
+    known: BTreeMap<u64, Worker>,
+    pub(super) roll: Roll,
+    signatures: Receiver<(u64, Option<ThreadId>)>,
+    meeting: Weak<Meeting>,
+}
+
+impl Workers {
+    pub(super) fn new(runtime: &Handle, polls: Polls) -> Self {
+        let (sender, signatures) = mpsc::channel();
+        let mut workers = Self {
+            count: runtime.metrics().num_workers(),
+            known: BTreeMap::new(),
+            roll: Roll {
+                polls,
+                signatures: sender,
+            },
+            signatures,
+            meeting: Weak::new(),
+        };
+        workers.call_roll(runtime);
+        workers
+    }
+
+    /// An idle runtime wakes the same worker for each task, so the others have to be called.
+    fn call_roll(&mut self, runtime: &Handle) {
+        let meeting = Arc::new(Meeting {
+            missing: Mutex::new(self.count),
+            complete: Condvar::new(),
+            until: Instant::now() + ROLL_CALL,
+        });
+        self.meeting = Arc::downgrade(&meeting);
+        for _ in 0..self.count {
+            let (roll, meeting) = (self.roll.clone(), meeting.clone());
+            runtime.spawn(async move {
+                roll.sign();
+                meeting.attend();
+            });
+        }
+    }
+
+    /// `idle` says that every worker is parked.
+    pub(super) fn tick(&mut self, runtime: &Handle, idle: bool, length: Duration) {
+        let signed: BTreeMap<_, _> = self.signatures.try_iter().collect();
+        for (&thread, &id) in &signed {
+            self.known.entry(thread).or_insert_with(|| Worker {
+                id,
+                status: None,
+                asleep: Unchanged::default(),
+            });
+        }
+        // `block_in_place` has given a worker's job to another thread, and we can't tell whose.
+        if self.known.len() > self.count {
+            let trusted = signed.len() <= self.count;
+            (self.known).retain(|thread, _| trusted && signed.contains_key(thread));
+        }
+        self.known.retain(|_, worker| worker.look(idle, length));
+        if idle && self.known.len() < self.count && self.meeting.strong_count() == 0 {
+            self.call_roll(runtime);
+        }
+    }
+
+    /// `polling` has the length of each of our polls that is under way, by thread. `parked` has
+    /// the time for which each idle worker has been parked.
+    pub(super) fn evidence(
+        &self,
+        polling: &BTreeMap<u64, Duration>,
+        parked: impl Iterator<Item = Duration>,
+    ) -> Evidence {
+        let poll = |thread| polling.get(thread).copied().unwrap_or_default();
+        // A thread that polls our futures is taken for a worker, while some workers are unknown.
+        let others = polling.keys().filter(|id| !self.known.contains_key(id));
+        let mut presumed = longest_first(others.map(poll));
+        presumed.resize(self.count - self.known.len(), Duration::ZERO);
+
+        // An idle worker sleeps too. Only a sleep that no parked worker accounts for is in a poll.
+        let asleep = longest_first(self.known.values().map(|worker| worker.asleep.time));
+        let mut parked = longest_first(parked);
+        parked.resize(asleep.len(), Duration::ZERO);
+        let mut sleeps = asleep.into_iter().zip(parked);
+        let blocked = sleeps.find(|(asleep, parked)| *asleep > *parked + LONGEST_TICK);
+
+        let polls = self.known.keys().map(poll).chain(presumed.iter().copied());
+        let one = polls.chain(blocked.map(|(asleep, _)| asleep)).max();
+        let each = (self.known.iter()).map(|(thread, worker)| poll(thread).max(worker.asleep.time));
+        Evidence {
+            one: one.unwrap_or_default(),
+            all: each.chain(presumed).min().unwrap_or_default(),
+        }
+    }
+}
+
+fn longest_first(times: impl Iterator<Item = Duration>) -> Vec<Duration> {
+    let mut times: Vec<_> = times.collect();
+    times.sort_unstable_by(|a, b| b.cmp(a));
+    times
+}
