@@ -11,7 +11,8 @@ use operability_tests::wait::eventually;
 use sqlx::{Connection, PgConnection};
 
 const POSTGRES: &str = "postgres:connectivity";
-const REDIS: &str = "redis:connectivity";
+const WRITABLE: &str = "postgres:writable";
+const REDIS: &str = "redis:writable";
 
 struct Orders {
     process: Process,
@@ -67,6 +68,7 @@ impl Orders {
         self.until_role("leader").await;
         until_status(self.address, "/-/ready", 200).await;
         self.rides_out(POSTGRES, "pass").await;
+        self.rides_out(WRITABLE, "pass").await;
         self.place("tea").await;
         eventually("the order is shipped", async || {
             get(self.address, "/orders").await.json()[0]["shipped"] == true
@@ -189,11 +191,10 @@ async fn losing_redis_only_warns() {
 
 #[tokio::test]
 #[ignore = "needs postgres"]
-async fn an_exhausted_pool_only_warns() {
+async fn a_pool_that_is_exhausted_for_some_seconds_only_warns() {
     let postgres = postgres().await;
     let orders = Orders::start(&postgres, None).await;
     orders.works().await;
-    let before = orders.lines_on(POSTGRES);
 
     let mut blocker = PgConnection::connect(&postgres.url).await.unwrap();
     let lock = sqlx::raw_sql("begin; lock table orders");
@@ -204,21 +205,38 @@ async fn an_exhausted_pool_only_warns() {
     let pool = until_check(orders.address, "postgres:pool", "warn").await;
     assert!(pool["observedValue"].as_f64().unwrap() >= 90.0);
 
-    // More runs than it takes to fail.
-    let mut times = Vec::new();
-    eventually("five more runs", async || {
-        let status = get(orders.address, "/-/status").await;
-        assert_eq!(status.json()["status"], "warn");
-        times.push(status.entry(POSTGRES)["time"].clone());
-        times.dedup();
-        times.len() > 5
-    })
-    .await;
+    let entry = until_check(orders.address, POSTGRES, "warn").await;
+    assert!(entry["output"].to_string().contains("the pool is at fault"));
+    let status = get(orders.address, "/-/status").await;
+    assert_eq!(status.json()["status"], "warn");
     assert_eq!(orders.probes().await, [200, 200]);
-    assert_eq!(orders.lines_on(POSTGRES), before);
 
     blocker.close().await.unwrap();
     orders.rides_out("postgres:pool", "pass").await;
+    orders.rides_out(POSTGRES, "pass").await;
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn on_a_read_only_database_orders_can_be_read_but_not_placed() {
+    let postgres = postgres().await;
+    let orders = Orders::start(&postgres, None).await;
+    orders.works().await;
+    let mut admin = PgConnection::connect(&postgres.url).await.unwrap();
+    for statement in [
+        "alter system set default_transaction_read_only = on",
+        "select pg_reload_conf()",
+    ] {
+        sqlx::raw_sql(statement).execute(&mut admin).await.unwrap();
+    }
+    orders.rides_out(WRITABLE, "fail").await;
+    assert_eq!(get(orders.address, "/orders").await.status, 200);
+    let refused = send(
+        orders.address,
+        Request::post("/orders").body("tea").unwrap(),
+    )
+    .await;
+    assert_eq!(refused.json()["status"], 503);
 }
 
 #[tokio::test]

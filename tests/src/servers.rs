@@ -27,7 +27,7 @@ pub struct Server {
     /// What it logs once it takes clients.
     ready: &'static str,
     process: Option<Process>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Server {
@@ -102,13 +102,20 @@ impl Server {
             command,
             ready,
             process: None,
-            _folder: folder,
+            folder,
         }
     }
 
     pub async fn start(&mut self) {
         let process = self.process.insert(Process::spawn(&mut self.command));
         process.output.line_with(self.ready).await;
+    }
+
+    /// Starts PostgreSQL as a standby with no primary, which takes reads until it is promoted.
+    pub async fn start_as_standby(&mut self) {
+        fs::write(self.folder.path().join("data/standby.signal"), "").unwrap();
+        let process = self.process.insert(Process::spawn(&mut self.command));
+        process.output.line_with("ready to accept read").await;
     }
 
     /// Ends it with no goodbye to its clients.

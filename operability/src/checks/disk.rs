@@ -1,5 +1,6 @@
-//! Space on a file system.
+//! Space and inodes on a file system.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{
@@ -9,7 +10,8 @@ use super::{
 use crate::Outcome;
 
 /// Pressure: warns once the file system that holds `path` is `warn_percent` full or more. Reads in
-/// percent, as `df` does: space reserved for root is not free.
+/// percent, as `df` does: what is reserved for root is not free. It measures space and inodes, and
+/// reports the fuller of the two.
 ///
 /// A mount that hangs costs one thread, however many runs time out on it.
 ///
@@ -22,21 +24,59 @@ use crate::Outcome;
 /// }
 /// ```
 pub async fn disk(path: impl AsRef<Path>, warn_percent: u8) -> Outcome {
-    static READS: Calls<PathBuf, fs4::FsStats> = Calls::new();
+    static READS: Calls<PathBuf, (Usage, Option<Usage>)> = Calls::new();
     let path = path.as_ref();
     let owned = path.to_owned();
-    let read = move || fs4::statvfs(owned).map_err(|error| error.to_string());
-    match READS.run(path.to_owned(), read).await {
-        Ok(stats) => {
-            let used = stats.total_space().saturating_sub(stats.free_space()) as f64;
-            let left = stats.available_space();
-            share(
-                used,
-                used + left as f64,
-                warn_percent,
-                format_args!("{} is filling up, with {} left", path.display(), size(left)),
-            )
-        }
-        Err(cause) => missing(format_args!("{}: {cause}", path.display())),
+    let read = move || read(&owned).map_err(|error| error.to_string());
+    let (usage, concern) = match READS.run(path.to_owned(), read).await {
+        Ok((space, Some(inodes))) if inodes.fraction() > space.fraction() => (
+            inodes,
+            format!("is running out of inodes, with {} left", inodes.left),
+        ),
+        Ok((space, _)) => (
+            space,
+            format!("is filling up, with {} left", size(space.left)),
+        ),
+        Err(cause) => return missing(format_args!("{}: {cause}", path.display())),
+    };
+    let detail = format!("{} {concern}", path.display());
+    share(usage.used as f64, usage.capacity(), warn_percent, detail)
+}
+
+#[derive(Clone, Copy)]
+struct Usage {
+    used: u64,
+    left: u64,
+}
+
+impl Usage {
+    fn new(total: u64, free: u64, left: u64) -> Self {
+        let used = total.saturating_sub(free);
+        Self { used, left }
     }
+
+    fn capacity(self) -> f64 {
+        self.used as f64 + self.left as f64
+    }
+
+    fn fraction(self) -> f64 {
+        self.used as f64 / self.capacity().max(1.0)
+    }
+}
+
+/// Space, and inodes if the file system has a fixed number of them.
+fn read(path: &Path) -> io::Result<(Usage, Option<Usage>)> {
+    let stats = fs4::statvfs(path)?;
+    let space = Usage::new(
+        stats.total_space(),
+        stats.free_space(),
+        stats.available_space(),
+    );
+    #[cfg(unix)]
+    let inodes = Some(rustix::fs::statvfs(path)?)
+        .filter(|stats| stats.f_files > 0)
+        .map(|stats| Usage::new(stats.f_files, stats.f_ffree, stats.f_favail));
+    #[cfg(not(unix))]
+    let inodes = None;
+    Ok((space, inodes))
 }

@@ -8,7 +8,7 @@
 //! | pressure | [`memory`], [`memory_within`] | memory in use, against the container's limit |
 //! | | [`cpu`], [`cpu_within`], [`cpu_throttling`] | processor time, against the container's quota |
 //! | | [`descriptors`] | open files and sockets, against their limit |
-//! | | [`disk`] | space in use on a file system |
+//! | | [`disk`] | space and inodes in use on a file system |
 //! | | [`saturation`], `sqlx_0_9::saturation` | how full a pool or a queue is |
 //! | liveness | [`leaked_memory`] | the process's own memory, against a ceiling |
 //! | | [`lock`] | a lock that can't be taken |
@@ -16,8 +16,8 @@
 //! | | [`pool`] | any pool of connections |
 //! | | `reqwest_0_13::connectivity` | an HTTP or HTTPS request (feature `reqwest-0_13`) |
 //! | | `rustls_0_23::certificate_expiry` | a TLS server's certificate (feature `rustls-0_23`) |
-//! | | `sqlx_0_9::connectivity` | PostgreSQL, MySQL or SQLite (feature `sqlx-0_9`) |
-//! | | `redis_1::connectivity`, `redis_1::ping` | Redis (feature `redis-1`) |
+//! | | `sqlx_0_9::connectivity`, `sqlx_0_9::writable` | PostgreSQL, MySQL or SQLite (feature `sqlx-0_9`) |
+//! | | `redis_1::connectivity`, `redis_1::ping`, `redis_1::writable`, `redis_1::client_writable` | Redis (feature `redis-1`) |
 //!
 //! `sqlx_0_8` and `reqwest_0_12` have the same functions for those versions, behind the features
 //! `sqlx-0_8` and `reqwest-0_12`.
@@ -51,6 +51,7 @@ pub mod reqwest_0_12;
 pub mod reqwest_0_13;
 #[cfg(feature = "rustls-0_23")]
 pub mod rustls_0_23;
+mod silence;
 #[cfg(feature = "sqlx-0_8")]
 pub mod sqlx_0_8;
 #[cfg(feature = "sqlx-0_9")]

@@ -1,30 +1,14 @@
 //! Any pool of connections.
 
-use std::{collections::BTreeMap, error::Error, pin::pin, sync::Mutex, time::Duration};
+use std::{error::Error, pin::pin, time::Duration};
 
 use tokio::time::{Instant, timeout};
 
-use super::{name::Name, overtime::Overtime, reading::timed};
+use super::{name::Name, overtime::Overtime, reading::timed, silence::Silence};
 use crate::Outcome;
-use crate::support::{duration::spell, sync::lock};
 
 /// How long the pool has to give a connection before it is asked whether it is full.
 const PATIENCE: Duration = Duration::from_millis(500);
-
-/// How long a full pool may go without an answered ping before the check warns, and fails.
-const WARN_AFTER: Duration = Duration::from_secs(5);
-const FAIL_AFTER: Duration = Duration::from_secs(30);
-
-/// When no run has come for this long, the check is taken to have been removed.
-const FORGET_AFTER: Duration = Duration::from_secs(3600);
-
-/// The pools whose last ping is unanswered.
-static SILENT: Mutex<BTreeMap<Name, Silence>> = Mutex::new(BTreeMap::new());
-
-struct Silence {
-    since: Instant,
-    last_run: Instant,
-}
 
 /// Dependency: passes if a connection from a pool answers a ping. Reads the time taken, in
 /// milliseconds.
@@ -69,9 +53,13 @@ where
 {
     static TAKES: Overtime<Name> = Overtime::new();
     let (name, start) = (Name::new(name), Instant::now());
-    let since = silent_since(&name);
+    let silence = Silence::of(&name);
     let if_full = || match usage() {
-        (used, capacity) if capacity > 0 && used >= capacity => Some(busy(capacity, since)),
+        (used, capacity) if capacity > 0 && used >= capacity => Some(silence.verdict(|time| {
+            format!(
+                "the pool is full ({capacity} in use), and no ping has been answered for {time}"
+            )
+        })),
         _ => None,
     };
 
@@ -81,7 +69,7 @@ where
         // Not awaited here: a ping that hangs ends with its run, and frees its connection.
         Ok(async move {
             ping(connection).await.map_err(failure)?;
-            lock(&SILENT).remove(&answered);
+            Silence::end(&answered);
             Ok(())
         })
     };
@@ -107,32 +95,4 @@ where
 
 fn failure(error: impl Into<Box<dyn Error + Send + Sync>>) -> Outcome {
     Outcome::from_error(&*error.into())
-}
-
-/// When the first run began that no ping has been answered since.
-fn silent_since(name: &Name) -> Instant {
-    let now = Instant::now();
-    let mut silent = lock(&SILENT);
-    silent.retain(|_, silence| now - silence.last_run < FORGET_AFTER);
-    let silence = silent.entry(name.clone()).or_insert(Silence {
-        since: now,
-        last_run: now,
-    });
-    silence.last_run = now;
-    silence.since
-}
-
-fn busy(capacity: usize, since: Instant) -> Outcome {
-    let silence = since.elapsed();
-    let cause = format!(
-        "the pool is full ({capacity} in use), and no ping has been answered for {}",
-        spell(Duration::from_secs(silence.as_secs()))
-    );
-    if silence >= FAIL_AFTER {
-        Outcome::fail(cause)
-    } else if silence >= WARN_AFTER {
-        Outcome::warn(cause)
-    } else {
-        Outcome::pass()
-    }
 }

@@ -6,7 +6,7 @@ use std::future::ready;
 use std::time::{Duration, Instant};
 
 use redis::aio::ConnectionLike;
-use redis::{AsyncConnectionConfig, Client, RedisResult};
+use redis::{AsyncConnectionConfig, Client, Cmd, RedisResult};
 use tokio::time::sleep;
 
 use super::{name::Name, overtime::Overtime, reading::timed};
@@ -14,6 +14,9 @@ use crate::{Outcome, Status};
 
 /// How long a new connection has before a spare one is asked as well.
 const PATIENCE: Duration = Duration::from_millis(500);
+
+/// The key that [`writable`] names, and never creates.
+const KEY: &str = "operability:writable";
 
 /// Dependency: passes if a new connection from `client` answers `PING`. Reads the time taken, in
 /// milliseconds.
@@ -33,6 +36,15 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// }
 /// ```
 pub async fn connectivity(client: &Client) -> Outcome {
+    connect_and_send(client, &redis::cmd("PING")).await
+}
+
+/// Dependency: like [`writable`], on a new connection from `client` as in [`connectivity`].
+pub async fn client_writable(client: &Client) -> Outcome {
+    connect_and_send(client, &write()).await
+}
+
+async fn connect_and_send(client: &Client, command: &Cmd) -> Outcome {
     static CONNECTS: Overtime<Name> = Overtime::new();
     let (start, name) = (Instant::now(), spare::name(client));
     let (client, slow) = (client.clone(), name.clone());
@@ -49,7 +61,7 @@ pub async fn connectivity(client: &Client) -> Outcome {
     });
     let ping_spare = async {
         sleep(PATIENCE).await;
-        let outcome = send_ping(spare::get(&name)?, start).await;
+        let outcome = send(spare::get(&name)?, command, start).await;
         (outcome.status() == Status::Pass).then_some(outcome)
     };
     let connected = tokio::select! {
@@ -58,7 +70,7 @@ pub async fn connectivity(client: &Client) -> Outcome {
     };
     spare::set(name, None);
     match connected {
-        Ok(connection) => send_ping(connection, start).await,
+        Ok(connection) => send(connection, command, start).await,
         Err(error) => Outcome::from_error(&error),
     }
 }
@@ -79,13 +91,48 @@ pub async fn connectivity(client: &Client) -> Outcome {
 /// }
 /// ```
 pub async fn ping<C: ConnectionLike + Clone>(connection: &C) -> Outcome {
-    send_ping(connection.clone(), Instant::now()).await
+    send(connection.clone(), &redis::cmd("PING"), Instant::now()).await
 }
 
-async fn send_ping(mut connection: impl ConnectionLike, start: Instant) -> Outcome {
-    let answer: RedisResult<()> = redis::cmd("PING").exec_async(&mut connection).await;
-    match answer {
+/// Dependency: like [`ping`], and also fails if the server takes no writes: it is a read-only
+/// replica, is out of memory, can't save, or has too few replicas.
+///
+/// It sends `SET operability:writable "" XX`. The server judges that as a write, and then does
+/// nothing, because there is no such key. If an ACL keeps the user from that key, the check warns.
+///
+/// ```
+/// use operability::{Outcome, checks::redis_1, health_check};
+/// use redis::aio::ConnectionManager;
+///
+/// #[health_check(kind = "dependency", component = "redis", measurement = "writable")]
+/// async fn redis(connection: &ConnectionManager) -> Outcome {
+///     redis_1::writable(connection).await
+/// }
+/// ```
+pub async fn writable<C: ConnectionLike + Clone>(connection: &C) -> Outcome {
+    send(connection.clone(), &write(), Instant::now()).await
+}
+
+fn write() -> Cmd {
+    let mut command = redis::cmd("SET");
+    command.arg(KEY).arg("").arg("XX");
+    command
+}
+
+async fn send(mut connection: impl ConnectionLike, command: &Cmd, start: Instant) -> Outcome {
+    match command.exec_async(&mut connection).await {
         Ok(()) => timed(Outcome::pass(), start),
+        // The application's own keys may well be allowed.
+        Err(error)
+            if error.code() == Some("NOPERM")
+                && error
+                    .detail()
+                    .is_some_and(|text| text.contains("to access")) =>
+        {
+            Outcome::warn(format_args!(
+                "can't tell whether it takes writes; add `~{KEY}` to this user's ACL"
+            ))
+        }
         Err(error) => Outcome::from_error(&error),
     }
 }

@@ -1,7 +1,7 @@
 //! PostgreSQL, MySQL, MariaDB and SQLite through sqlx 0.8. Needs the feature `sqlx-0_8`.
 //!
-//! Use the two together: [`connectivity`] says whether the database answers, and [`saturation`]
-//! whether the pool is big enough.
+//! [`connectivity`] says whether the database answers, [`writable`] whether it also takes writes,
+//! and [`saturation`] whether the pool is big enough.
 //!
 //! ```
 //! # use ::sqlx_0_8 as sqlx;
@@ -28,4 +28,4 @@ mod shared;
 
 use sqlx_0_8 as sqlx;
 
-pub use shared::{connectivity, saturation};
+pub use shared::{connectivity, saturation, writable};

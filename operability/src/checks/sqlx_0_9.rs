@@ -1,7 +1,7 @@
 //! PostgreSQL, MySQL, MariaDB and SQLite through sqlx 0.9. Needs the feature `sqlx-0_9`.
 //!
-//! Use the two together: [`connectivity`] says whether the database answers, and [`saturation`]
-//! whether the pool is big enough.
+//! [`connectivity`] says whether the database answers, [`writable`] whether it also takes writes,
+//! and [`saturation`] whether the pool is big enough.
 //!
 //! ```
 //! use operability::{Outcome, checks::sqlx_0_9, health_check};
@@ -27,4 +27,4 @@ mod shared;
 
 use ::sqlx;
 
-pub use shared::{connectivity, saturation};
+pub use shared::{connectivity, saturation, writable};

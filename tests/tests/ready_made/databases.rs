@@ -8,9 +8,10 @@ use operability_tests::servers::Server;
 use operability_tests::wait::{eventually, in_time};
 use sqlx::pool::PoolOptions;
 use sqlx::{Database, MySql, Pool, Postgres, Sqlite};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::is;
+use crate::pools::skip;
 
 fn pool<DB: Database>(url: &str, size: u32) -> Pool<DB> {
     PoolOptions::new()
@@ -143,6 +144,65 @@ async fn sqlite_passes_while_busy_and_keeps_a_database_in_memory() {
         Fail,
         "unable to open",
     );
+}
+
+async fn blames_the_pool_for_a_leak<DB: Database>(url: &str) {
+    let pool = pool::<DB>(url, 2);
+    let check = async || in_time("the check", sqlx_0_9::connectivity(&pool)).await;
+    let leaked = (pool.acquire().await.unwrap(), pool.acquire().await.unwrap());
+    is(&check().await, Pass, "");
+    skip(5).await;
+    is(&check().await, Warn, "the pool is at fault");
+    skip(25).await;
+    is(&check().await, Fail, "2 of 2 in use");
+    drop(leaked);
+    eventually("it passes", async || check().await.status() == Pass).await;
+}
+
+/// No connection is free whenever the check runs, and its waits for one time out.
+async fn passes_while_the_pool_turns_over<DB: Database>(url: &str) {
+    let options = PoolOptions::<DB>::new().max_connections(1);
+    let options = options.acquire_timeout(Duration::from_secs(15));
+    let pool = options.connect_lazy(url).unwrap();
+    let mut held = pool.acquire().await.unwrap();
+    for _ in 0..3 {
+        is(&sqlx_0_9::connectivity(&pool).await, Pass, "");
+        sleep(Duration::from_millis(100)).await;
+        skip(20).await;
+        sleep(Duration::from_millis(300)).await;
+        drop(held);
+        held = pool.acquire().await.unwrap();
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn postgres_tells_a_leaked_pool_from_a_busy_one() {
+    let mut server = Server::postgres(&[]).await;
+    server.start().await;
+    blames_the_pool_for_a_leak::<Postgres>(&server.url).await;
+    passes_while_the_pool_turns_over::<Postgres>(&server.url).await;
+}
+
+#[tokio::test]
+async fn sqlite_tells_a_leaked_pool_from_a_busy_one() {
+    blames_the_pool_for_a_leak::<Sqlite>("sqlite::memory:").await;
+    passes_while_the_pool_turns_over::<Sqlite>("sqlite::memory:").await;
+}
+
+#[tokio::test]
+#[ignore = "needs postgres"]
+async fn an_outage_is_not_held_against_the_pool() {
+    let mut server = Server::postgres(&[]).await;
+    server.start().await;
+    let pool = pool::<Postgres>(&server.url, 1);
+    let _held = pool.acquire().await.unwrap();
+    is(&sqlx_0_9::connectivity(&pool).await, Pass, "");
+    server.kill().await;
+    skip(40).await;
+    is(&sqlx_0_9::connectivity(&pool).await, Fail, "refused");
+    server.start().await;
+    is(&sqlx_0_9::connectivity(&pool).await, Pass, "");
 }
 
 #[tokio::test]

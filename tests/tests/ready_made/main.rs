@@ -11,6 +11,7 @@ mod pools;
 mod pressure;
 mod silent;
 mod slow;
+mod writable;
 
 use operability::{Outcome, Status};
 

@@ -36,7 +36,7 @@ async fn started() -> Server {
     server
 }
 
-async fn skip(seconds: u64) {
+pub(crate) async fn skip(seconds: u64) {
     pause();
     advance(Duration::from_secs(seconds)).await;
     resume();

@@ -5,6 +5,7 @@ use std::process::Command;
 use operability::Status::{Fail, Pass, Warn};
 use operability::checks;
 use operability_tests::logs::Logs;
+use operability_tests::process::Process;
 
 use crate::{is, reading};
 
@@ -25,25 +26,49 @@ async fn saturation_warns_from_its_threshold_on() {
 #[tokio::test]
 async fn the_disk_reads_as_df_does() {
     let folder = tempfile::tempdir().unwrap();
-    let df = Command::new("df")
-        .arg("-P")
-        .arg(folder.path())
-        .output()
-        .unwrap();
-    let df = String::from_utf8(df.stdout).unwrap();
-    let percent = df
-        .split_whitespace()
-        .find_map(|word| word.strip_suffix('%')?.parse::<f64>().ok());
+    let df = |options| {
+        let df = Command::new("df").arg(options).arg(folder.path()).output();
+        let df = String::from_utf8(df.unwrap().stdout).unwrap();
+        let mut words = df.split_whitespace();
+        words.find_map(|word| word.strip_suffix('%')?.parse::<f64>().ok())
+    };
+    let percent = df("-P").unwrap().max(df("-Pi").unwrap_or_default());
     let outcome = checks::disk(&folder, 0).await;
-    is(&outcome, Warn, "is filling up");
+    is(&outcome, Warn, " left");
     assert!(
-        (reading(&outcome, "percent") - percent.unwrap()).abs() < 2.0,
-        "{outcome:?}\n{df}"
+        (reading(&outcome, "percent") - percent).abs() < 2.0,
+        "{outcome:?}, and df says {percent}"
     );
 
     let missing = checks::disk(folder.path().join("missing"), 90).await;
     is(&missing, Warn, "missing: No such file");
     assert_eq!(missing.observed_value(), None);
+}
+
+#[tokio::test]
+#[ignore = "needs unshare, and user namespaces"]
+async fn an_empty_disk_with_no_inodes_left_warns() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "mount -t tmpfs -o nr_inodes=20 none \"$0\" && echo mounted && exec sleep 60";
+    let mut unshare = Command::new("unshare");
+    let holder = Process::spawn(
+        unshare
+            .args(["-Urm", "sh", "-c", script])
+            .arg(folder.path()),
+    );
+    holder.output.line_with("mounted").await;
+    let mount = format!("/proc/{}/root{}", holder.id(), folder.path().display());
+    is(&checks::disk(&mount, 85).await, Pass, "");
+
+    let made = (0..40).take_while(|name| std::fs::write(format!("{mount}/{name}"), "").is_ok());
+    assert!(made.count() < 40);
+    let outcome = checks::disk(&mount, 85).await;
+    is(
+        &outcome,
+        Warn,
+        "is running out of inodes, with 0 left (100%)",
+    );
+    assert!(reading(&outcome, "percent") > 99.9);
 }
 
 #[tokio::test]

@@ -37,12 +37,12 @@ impl Cache {
 #[health_check(
     kind = "dependency",
     component = "redis",
-    measurement = "connectivity",
+    measurement = "writable",
     component_type = "datastore",
     interval = "1s",
     on_failure = "warn",
     if_provided
 )]
 async fn redis(cache: &Cache) -> Outcome {
-    redis_1::ping(&cache.0).await
+    redis_1::writable(&cache.0).await
 }

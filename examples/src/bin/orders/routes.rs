@@ -4,7 +4,7 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use operability::Operability;
 use serde::Serialize;
@@ -20,8 +20,9 @@ struct Shop {
 }
 
 pub(crate) fn app(ops: &Operability, pool: PgPool, cache: Option<Cache>) -> Router {
+    let writes = post(place).route_layer(ops.requires(store::postgres_writable));
     Router::new()
-        .route("/orders", get(list).post(place))
+        .route("/orders", writes.get(list))
         .route("/orders/{id}/item", get(item))
         .route_layer(ops.requires(store::postgres))
         .route("/catalog", get(Json(["tea", "coffee"])))

@@ -39,6 +39,18 @@ pub(crate) async fn postgres(pool: &PgPool) -> Outcome {
     sqlx_0_9::connectivity(pool).await
 }
 
+/// After a failover the pool may reach a standby, where orders can be read but not placed.
+#[health_check(
+    kind = "dependency",
+    component = "postgres",
+    measurement = "writable",
+    component_type = "datastore",
+    interval = "1s"
+)]
+pub(crate) async fn postgres_writable(pool: &PgPool) -> Outcome {
+    sqlx_0_9::writable(pool).await
+}
+
 #[health_check(
     kind = "pressure",
     component = "postgres",

@@ -2,26 +2,23 @@
 
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
+use super::question::{Fault, Question};
 use super::sqlx::pool::{PoolConnection, PoolOptions};
 use super::sqlx::{ConnectOptions, Connection, Database, Error, Pool};
 
-/// Why there was no answer.
-pub(super) enum Fault {
-    Server(Error),
-    /// The server accepts connections, but not the way that the pool makes them.
-    SetUp,
-}
-
-pub(super) async fn ping<DB: Database>(pool: &Pool<DB>) -> Result<(), Fault> {
+pub(super) async fn ask<DB: Database>(
+    pool: &Pool<DB>,
+    question: Question<DB>,
+) -> Result<(), Fault> {
     // Twice, because a server that is starting or full can refuse one connection and take the next.
     for _ in 0..2 {
         if let Some(connection) = first_try(&copy_of(pool)).await {
             let connection = connection.map_err(Fault::Server)?;
-            return ping_and_close(connection.detach()).await;
+            return ask_and_close::<DB>(connection.detach(), question).await;
         }
         // A pool keeps to itself why it has to try again. A bare connection tells.
         let bare = pool.connect_options().connect().await;
-        ping_and_close(bare.map_err(Fault::Server)?).await?;
+        ask_and_close::<DB>(bare.map_err(Fault::Server)?, question).await?;
     }
     Err(Fault::SetUp)
 }
@@ -63,9 +60,14 @@ async fn first_try<DB: Database>(pool: &Pool<DB>) -> Option<Result<PoolConnectio
     .await
 }
 
-async fn ping_and_close(mut connection: impl Connection) -> Result<(), Fault> {
-    connection.ping().await.map_err(Fault::Server)?;
-    // The server has answered. A goodbye only keeps a warning out of its log.
-    let _ = connection.close().await;
-    Ok(())
+async fn ask_and_close<DB: Database>(
+    mut connection: DB::Connection,
+    question: Question<DB>,
+) -> Result<(), Fault> {
+    let answer = question(&mut connection).await;
+    if !matches!(answer, Err(Fault::Server(_))) {
+        // The server has answered. A goodbye only keeps a warning out of its log.
+        let _ = connection.close().await;
+    }
+    answer
 }
