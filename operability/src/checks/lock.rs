@@ -3,24 +3,19 @@
 use std::{
     collections::BTreeMap,
     pin::pin,
-    sync::{
-        Arc, Mutex, MutexGuard, RwLock, TryLockError, TryLockResult, Weak,
-        atomic::{AtomicU32, Ordering::Relaxed},
-    },
+    sync::{Arc, Mutex, MutexGuard, RwLock, TryLockError, TryLockResult, Weak},
     time::Duration,
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
 use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout};
 
 use self::sealed::{Attempt, Sealed};
 use super::{blocking, reading::missing};
 use crate::Outcome;
-use crate::support::sync;
-use crate::watchdog::patience::{LagCounts, within};
-
-/// Waiting is counted in ticks, not read from a clock: lag and a frozen process add very few.
-const TICK: Duration = Duration::from_millis(100);
+use crate::support::{duration::spell_roughly, sync};
+use crate::watchdog::patience::{LagCounts, Patience};
 
 /// Liveness: fails when `lock` can't be taken within `limit`, and warns from half of that. Reads the
 /// wait so far, in milliseconds.
@@ -54,39 +49,38 @@ pub async fn lock<L: Lock>(lock: &Arc<L>, limit: Duration) -> Outcome {
             "a limit of {limit:?} would take contention for a deadlock; give at least 1s"
         ));
     }
-    let waited = match lock.attempt() {
-        Attempt::Held => match wait_in_line(lock) {
-            Ok(waited) => waited,
+    let (counted, waited) = match lock.attempt() {
+        Attempt::Held => match wait_in_line(lock, limit) {
+            Ok(times) => times,
             Err(cause) => return missing(cause),
         },
         attempt => {
             // An unfair lock can pass over our waiter while it changes hands.
-            if let Some(ticks) = waiters().get(&address(lock)).and_then(Weak::upgrade) {
-                ticks.store(0, Relaxed);
+            if let Some(wait) = waiters().get(&address(lock)).and_then(Weak::upgrade) {
+                *sync::lock(&wait) = Patience::new(limit, LagCounts::Barely);
             }
             if attempt == Attempt::Poisoned {
                 // No failure: many programs carry on with a poisoned lock.
                 return Outcome::warn("the lock is poisoned: a thread panicked while holding it");
             }
-            Duration::ZERO
+            (Duration::ZERO, Duration::ZERO)
         }
     };
-    let outcome = if waited >= limit {
-        Outcome::fail(format_args!("the lock could not be taken in {waited:?}"))
+    let time = spell_roughly(waited);
+    let outcome = if counted >= limit {
+        Outcome::fail(format_args!("the lock could not be taken in {time}"))
     } else if waited >= limit / 2 {
-        Outcome::warn(format_args!(
-            "waiting for the lock for {waited:?} of {limit:?}"
-        ))
+        Outcome::warn(format_args!("waiting for the lock for {time} of {limit:?}"))
     } else {
         Outcome::pass()
     };
     outcome.observed(waited.as_millis() as f64, "ms")
 }
 
-/// The ticks that each waiter has counted, by its lock's address. A waiter keeps its lock alive, so
-/// the address can't come to mean another.
-fn waiters() -> MutexGuard<'static, BTreeMap<usize, Weak<AtomicU32>>> {
-    static WAITERS: Mutex<BTreeMap<usize, Weak<AtomicU32>>> = Mutex::new(BTreeMap::new());
+/// Each waiter's time, by its lock's address. A waiter keeps its lock alive, so the address can't
+/// come to mean another.
+fn waiters() -> MutexGuard<'static, BTreeMap<usize, Weak<Mutex<Patience>>>> {
+    static WAITERS: Mutex<BTreeMap<usize, Weak<Mutex<Patience>>>> = Mutex::new(BTreeMap::new());
     sync::lock(&WAITERS)
 }
 
@@ -94,25 +88,31 @@ fn address<L>(lock: &Arc<L>) -> usize {
     Arc::as_ptr(lock).addr()
 }
 
-/// How long the lock's waiter has waited. Starts one if there is none.
-fn wait_in_line<L: Lock>(lock: &Arc<L>) -> Result<Duration, String> {
+/// How long the lock's waiter has waited, less the allowance for lag and with it. Starts one if
+/// there is none.
+fn wait_in_line<L: Lock>(lock: &Arc<L>, limit: Duration) -> Result<(Duration, Duration), String> {
     let mut waiters = waiters();
-    waiters.retain(|_, ticks| ticks.strong_count() > 0);
-    if let Some(ticks) = waiters.get(&address(lock)).and_then(Weak::upgrade) {
-        return Ok(TICK * ticks.load(Relaxed));
+    waiters.retain(|_, wait| wait.strong_count() > 0);
+    if let Some(wait) = waiters.get(&address(lock)).and_then(Weak::upgrade) {
+        let wait = sync::lock(&wait);
+        return Ok((wait.counted(), wait.plain().max(wait.counted())));
     }
     let turn = Arc::clone(lock).turn()?;
     let alive = Arc::clone(lock);
-    let ticks = Arc::new(AtomicU32::new(0));
-    waiters.insert(address(lock), Arc::downgrade(&ticks));
+    let wait = Arc::new(Mutex::new(Patience::new(limit, LagCounts::Barely)));
+    waiters.insert(address(lock), Arc::downgrade(&wait));
     tokio::spawn(async move {
         let mut turn = pin!(turn);
-        while within(TICK, LagCounts::Barely, &mut turn).await.is_none() {
-            ticks.fetch_add(1, Relaxed);
+        loop {
+            let (step, started) = (sync::lock(&wait).step(), Instant::now());
+            if timeout(step, &mut turn).await.is_ok() {
+                break;
+            }
+            sync::lock(&wait).count(step, started.elapsed());
         }
-        drop((ticks, alive));
+        drop((wait, alive));
     });
-    Ok(Duration::ZERO)
+    Ok((Duration::ZERO, Duration::ZERO))
 }
 
 /// What [`lock`] can watch: the `Mutex` and `RwLock` of `std` and of tokio. It is sealed.

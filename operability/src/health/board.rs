@@ -50,8 +50,9 @@ impl Slot {
         status.filter(|_| !self.skipped && !self.disabled)
     }
 
+    /// Only a failure that is on show does, and not the wait for a first result.
     fn closes_gate(&self) -> bool {
-        self.verdict == Some(Status::Fail) && !self.disabled
+        self.verdict.is_some() && self.shown() == Some(Status::Fail)
     }
 }
 
@@ -201,7 +202,7 @@ impl Board {
         }
     }
 
-    /// Hides the checks of these keys, now and if they are added later. Case doesn't matter.
+    /// Turns off the checks of these keys, now and if they are added later. Case doesn't matter.
     pub(crate) fn disable(&self, keys: &[String]) {
         let slots = &mut *lock(&self.slots);
         slots
@@ -214,6 +215,7 @@ impl Board {
         for id in hidden.flat_map(|(_, ids)| ids.clone()).collect::<Vec<_>>() {
             self.update(slots, id, |slot| slot.disabled = true);
         }
+        self.touch(View::Status);
     }
 
     /// From now on no liveness check starts to fail: a restart would only cut the drain short.
@@ -336,13 +338,16 @@ impl Board {
                 .filter_map(|key| slots.by_key.get(key))
                 .collect(),
         };
-        let mut checks = Vec::new();
+        let (mut checks, mut turned_off) = (Vec::new(), Vec::new());
         for sharing in keys {
             let (mut check_ids, mut entry_ids) = (Ids::default(), Ids::default());
             for slot in sharing.iter().filter_map(|id| slots.all.get(id)) {
                 let about = &slot.about;
                 let id = (sharing.len() > 1 || about.component_id.is_some())
                     .then(|| check_ids.unique(about.id()));
+                if slot.disabled && view == View::Status {
+                    turned_off.push((about.clone(), id.clone()));
+                }
                 let Some(status) = slot
                     .shown()
                     .filter(|&status| about.policy().listed(view, status))
@@ -365,6 +370,8 @@ impl Board {
                     time,
                     since,
                     runs,
+                    closes_routes: slot.closes_gate()
+                        && slot.gate.as_deref().is_some_and(Gate::is_required),
                 };
                 check.finish_entries(&mut entry_ids);
                 checks.push(check);
@@ -377,6 +384,7 @@ impl Board {
                 .max()
                 .unwrap_or(Status::Pass),
             checks,
+            turned_off,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Matches checks with their state, and starts each as soon as it has all of it.
 
 use std::any::{TypeId, type_name};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::{Arc, Mutex};
 
@@ -12,9 +12,10 @@ use tokio::task::AbortHandle;
 use super::board::Id;
 use super::runner::Runner;
 use super::state::{Need, State, Value, without_paths};
-use super::{Board, Check, Gate, Reporter};
+use super::{Board, Check, Gate, Reporter, Status};
 use crate::Error;
 use crate::support::duration::seconds_up;
+use crate::support::events::warning;
 use crate::support::sync::lock;
 use crate::watchdog::polls::Polls;
 
@@ -48,7 +49,8 @@ struct Wiring {
 #[derive(Default)]
 struct Gates {
     by_function: HashMap<TypeId, Arc<Gate>>,
-    checks: HashSet<TypeId>,
+    /// The functions that are checks, and whether any check of each can show a failure.
+    can_fail: HashMap<TypeId, bool>,
 }
 
 pub(crate) struct Engine {
@@ -76,7 +78,11 @@ impl Engine {
         Error::unless_empty(check.problems())?;
         let gate = self.gate(check.function);
         gate.set_retry_after(seconds_up(check.interval));
-        lock(&self.gates).checks.insert(check.function);
+        let can_fail = check.about.policy().worst == Status::Fail;
+        *lock(&self.gates)
+            .can_fail
+            .entry(check.function)
+            .or_default() |= can_fail;
 
         let reporter = Reporter::skipped(&self.board, check.about.clone(), Some(gate));
         if !check.if_provided {
@@ -112,6 +118,7 @@ impl Engine {
         reporter.set_skipped(false);
         let runner = Runner {
             label: Arc::new(self.polls.label(format!("the check {}", check.about.key()))),
+            gate: self.gate(check.function),
             check,
             arguments: arguments.into(),
             reporter,
@@ -160,11 +167,17 @@ impl Engine {
             .clone()
     }
 
-    /// Why `requires` can't take `F`, unless it is a check's function.
+    /// Why `requires` can't take `F`, unless it is a check's function. Warns if it can never fail.
     pub(crate) fn no_check<F: 'static>(&self) -> Option<String> {
-        let known = lock(&self.gates).checks.contains(&TypeId::of::<F>());
-        (!known).then(|| {
-            let name = without_paths(type_name::<F>());
+        let can_fail = lock(&self.gates).can_fail.get(&TypeId::of::<F>()).copied();
+        let name = without_paths(type_name::<F>());
+        if can_fail == Some(false) {
+            warning!(
+                "`requires({name})` will never turn a request away, since that check only warns; \
+                 make it a dependency without `on_failure = \"warn\"`, or remove the layer"
+            );
+        }
+        can_fail.is_none().then(|| {
             format!("`requires` was given `{name}`, which is not a check of this instance; pass a `#[health_check]` function")
         })
     }

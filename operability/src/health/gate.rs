@@ -1,18 +1,28 @@
 //! What `requires` reads on each request.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 /// Shared by the checks made from one function and the routes that require it.
 #[derive(Debug, Default)]
 pub(crate) struct Gate {
     failing: AtomicUsize,
     retry_after: AtomicU64,
+    required: AtomicBool,
 }
 
 impl Gate {
     /// While a check is failing, the seconds until it is worth asking again.
     pub(crate) fn closed_for(&self) -> Option<u64> {
         (self.failing.load(Relaxed) > 0).then(|| self.retry_after.load(Relaxed))
+    }
+
+    /// Notes that a route depends on it.
+    pub(crate) fn require(&self) {
+        self.required.store(true, Relaxed);
+    }
+
+    pub(super) fn is_required(&self) -> bool {
+        self.required.load(Relaxed)
     }
 
     pub(super) fn set_retry_after(&self, seconds: u64) {

@@ -22,7 +22,7 @@ pub enum Kind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum OnFailure {
-    /// The dependency is optional: `/-/status` warns.
+    /// The dependency is optional: `/-/status` warns, and no route is closed.
     Warn,
     /// The default: `/-/status` fails, and the instance stays ready.
     Fail,

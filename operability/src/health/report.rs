@@ -13,6 +13,8 @@ pub(crate) struct Report {
     pub(crate) status: Status,
     /// Ordered by key, so the checks that share one are neighbours.
     pub(crate) checks: Vec<CheckReport>,
+    /// The checks that `OPERABILITY_DISABLE` names, with their ids. Only status lists them.
+    pub(crate) turned_off: Vec<(Arc<About>, Option<String>)>,
 }
 
 impl Report {
@@ -45,6 +47,8 @@ pub(crate) struct CheckReport {
     /// Since when the check has had this status.
     pub(crate) since: Timestamp,
     pub(crate) runs: Runs,
+    /// Whether `requires` is turning requests away because of it.
+    pub(crate) closes_routes: bool,
 }
 
 /// Every run counts here, also one that `fail_after` kept from being shown.

@@ -9,14 +9,11 @@ use tokio::time::{Instant, sleep};
 use super::check::Start;
 use super::state::{Arguments, Value};
 use super::streak::Streak;
-use super::{Check, Outcome, Reporter, Status};
-use crate::support::duration::spell;
+use super::{Check, Gate, Outcome, Reporter, Status};
+use crate::support::duration::{seconds_up, spell};
 use crate::support::text::panic_message;
-use crate::watchdog::patience::within;
+use crate::watchdog::patience::{LagCounts, within, within_or_late};
 use crate::watchdog::polls::Label;
-
-/// The longest pause before a failure is confirmed or dismissed.
-const RETRY: Duration = Duration::from_millis(900);
 
 /// How long a cancelled run gets to go away before it counts as blocking its thread.
 const CANCELLATION: Duration = Duration::from_millis(100);
@@ -26,6 +23,7 @@ pub(super) struct Runner {
     pub(super) check: Arc<Check>,
     pub(super) arguments: Arc<[Value]>,
     pub(super) reporter: Reporter,
+    pub(super) gate: Arc<Gate>,
     pub(super) label: Arc<Label>,
 }
 
@@ -34,15 +32,15 @@ impl Runner {
         let mut streak = Streak::new(&self.check);
         let mut in_flight = JoinSet::new();
         while !self.reporter.is_disabled() {
-            let (outcomes, status) = self.run(&mut in_flight).await;
-            if let Some(outcomes) = streak.admit(status, outcomes) {
+            let (outcomes, status) = self.run(&mut in_flight, &streak).await;
+            let news = streak.admit(status, outcomes);
+            let pause = streak.pause();
+            if streak.is_failing() {
+                self.gate.set_retry_after(seconds_up(pause));
+            }
+            if let Some(outcomes) = news {
                 self.reporter.publish(outcomes);
             }
-            let pause = if streak.in_doubt() {
-                self.check.interval.min(RETRY)
-            } else {
-                self.check.interval
-            };
             // Jitter keeps a fleet from pinging its database in step.
             sleep(pause.mul_f64(0.9 + 0.2 * fastrand::f64())).await;
         }
@@ -50,14 +48,19 @@ impl Runner {
 
     /// Runs once, and shows the result whatever `fail_after` and `recover_after` say.
     pub(super) async fn once(self) {
-        let (outcomes, _) = self.run(&mut JoinSet::new()).await;
+        let streak = Streak::new(&self.check);
+        let (outcomes, _) = self.run(&mut JoinSet::new(), &streak).await;
         self.reporter.publish(outcomes);
     }
 
-    async fn run(&self, in_flight: &mut JoinSet<Vec<Outcome>>) -> (Vec<Outcome>, Status) {
+    async fn run(
+        &self,
+        in_flight: &mut JoinSet<Vec<Outcome>>,
+        streak: &Streak,
+    ) -> (Vec<Outcome>, Status) {
         let started = Instant::now();
         let outcomes = self
-            .attempt(in_flight)
+            .attempt(in_flight, streak)
             .await
             .unwrap_or_else(|cause| vec![Outcome::fail(cause)]);
         let status = outcomes
@@ -70,9 +73,30 @@ impl Runner {
     }
 
     /// A run is a task of its own, so that this one can still report it if it blocks its thread.
-    async fn attempt(&self, in_flight: &mut JoinSet<Vec<Outcome>>) -> Result<Vec<Outcome>, String> {
+    async fn attempt(
+        &self,
+        in_flight: &mut JoinSet<Vec<Outcome>>,
+        streak: &Streak,
+    ) -> Result<Vec<Outcome>, String> {
         let timeout = self.check.timeout;
-        let lag = self.check.about.policy().lag;
+        let policy = self.check.about.policy();
+        // Only the first of several failing runs gets the whole allowance, or they would add up.
+        let again = match policy.lag {
+            LagCounts::Barely => LagCounts::Sooner,
+            other => other,
+        };
+        let lag = match streak.latest() {
+            Status::Fail => again,
+            _ => policy.lag,
+        };
+        let late = || {
+            if policy.fails_live && !streak.is_failing() {
+                self.reporter.publish(vec![Outcome::warn(format_args!(
+                    "no result after {}; the runtime lags, so the run gets more time",
+                    spell(timeout)
+                ))]);
+            }
+        };
         let overdue = || {
             format!(
                 "overdue: a run has blocked its thread for more than {}",
@@ -81,7 +105,7 @@ impl Runner {
         };
 
         // Whatever an overdue run returns is stale, and no other starts until it has.
-        if within(CANCELLATION, lag, in_flight.join_next())
+        if within(CANCELLATION, again, in_flight.join_next())
             .await
             .is_none()
         {
@@ -89,7 +113,8 @@ impl Runner {
         }
         let run = call(self.check.start.clone(), self.arguments.clone());
         in_flight.spawn(self.label.tag().watch(run));
-        match within(timeout, lag, in_flight.join_next()).await.flatten() {
+        let ended = within_or_late(timeout, lag, in_flight.join_next(), late).await;
+        match ended.flatten() {
             Some(Ok(outcomes)) => Ok(outcomes),
             Some(Err(error)) => match error.try_into_panic() {
                 Ok(payload) => Err(panic_message(&*payload)),
@@ -98,7 +123,7 @@ impl Runner {
             },
             None => {
                 in_flight.abort_all();
-                match within(CANCELLATION, lag, in_flight.join_next()).await {
+                match within(CANCELLATION, again, in_flight.join_next()).await {
                     Some(_) => Err(format!("timed out after {}", spell(timeout))),
                     None => Err(overdue()),
                 }

@@ -1,14 +1,26 @@
-//! `fail_after` and `recover_after`: when a run's result replaces the one on show.
+//! `fail_after` and `recover_after`: when a run's result replaces the one on show, and when the
+//! next run comes.
+
+use std::time::Duration;
 
 use super::{Check, Outcome, Status};
 
+/// The longest pause before a failure is confirmed or dismissed.
+const CONFIRM: Duration = Duration::from_millis(900);
+
+/// The first pause once a failure is on show. It doubles with each run, up to the interval.
+const RECOVER: Duration = Duration::from_millis(250);
+
 pub(super) struct Streak {
+    interval: Duration,
     fail_after: u32,
     recover_after: u32,
     /// What a first failure is compared with. With `None` it stands at once.
     presumed: Option<Status>,
     shown: Option<Status>,
     latest: Status,
+    /// The runs since the one that put a failure on show.
+    failing_runs: u32,
     /// The runs in a row that were at least as bad as each status, and at least as good.
     as_bad: [u32; 3],
     as_good: [u32; 3],
@@ -19,11 +31,13 @@ pub(super) struct Streak {
 impl Streak {
     pub(super) fn new(check: &Check) -> Self {
         Self {
+            interval: check.interval,
             fail_after: check.fail_after,
             recover_after: check.recover_after,
             presumed: check.about.policy().presumed,
             shown: None,
             latest: Status::Pass,
+            failing_runs: 0,
             as_bad: [0; 3],
             as_good: [0; 3],
             latest_warning: Vec::new(),
@@ -33,6 +47,11 @@ impl Streak {
     /// Counts a run, and returns what is to be shown after it, if that is anything new.
     pub(super) fn admit(&mut self, status: Status, outcomes: Vec<Outcome>) -> Option<Vec<Outcome>> {
         self.latest = status;
+        self.failing_runs = if self.is_failing() {
+            self.failing_runs.saturating_add(1)
+        } else {
+            0
+        };
         for level in Status::ALL {
             let count =
                 |runs: &mut u32, holds| *runs = if holds { runs.saturating_add(1) } else { 0 };
@@ -62,10 +81,24 @@ impl Streak {
         })
     }
 
-    /// Whether a change for the worse waits to be confirmed by a prompt retry.
-    pub(super) fn in_doubt(&self) -> bool {
-        self.shown
-            .or(self.presumed)
-            .is_some_and(|shown| self.latest > shown)
+    pub(super) fn is_failing(&self) -> bool {
+        self.shown == Some(Status::Fail)
+    }
+
+    pub(super) fn latest(&self) -> Status {
+        self.latest
+    }
+
+    /// How long to wait for the next run. The short pauses come only after a failure is on show,
+    /// so they never bring one on.
+    pub(super) fn pause(&self) -> Duration {
+        let in_doubt = (self.shown.or(self.presumed)).is_some_and(|shown| self.latest > shown);
+        self.interval.min(if in_doubt {
+            CONFIRM
+        } else if self.is_failing() {
+            RECOVER.saturating_mul(2_u32.saturating_pow(self.failing_runs))
+        } else {
+            Duration::MAX
+        })
     }
 }

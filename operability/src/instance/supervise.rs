@@ -14,7 +14,7 @@ use crate::health::{About, Kind, Outcome, Reporter, key_part_problem};
 use crate::lifecycle::{Job, Stage, Ticket};
 use crate::support::duration::spell;
 use crate::support::text::{one_line, panic_message};
-use crate::watchdog::patience::{LagCounts, within};
+use crate::watchdog::patience::{LagCounts, within, within_or_late};
 
 /// A task may end on the very event that starts the drain, and be the first to hear of it.
 const SAME_CAUSE: Duration = Duration::from_millis(500);
@@ -86,7 +86,7 @@ impl Operability {
                 Ok(()) if may_end => return reporter.remove(),
                 Ok(()) => within(
                     SAME_CAUSE,
-                    LagCounts::Barely,
+                    LagCounts::Sooner,
                     lifecycle.reached(Stage::Draining),
                 )
                 .await
@@ -102,7 +102,7 @@ impl Operability {
 
     /// Watches a loop that could hang. Call [`beat`](Heartbeat::beat) at least once in each `limit`,
     /// until the drain starts. If a beat is late, the liveness check `<name>:heartbeat` fails until
-    /// the next one.
+    /// the next one. While the runtime lags, it only warns for up to five more minutes.
     ///
     /// Beat when idle too, and when a dependency is down: only a stuck loop should miss one. A loop
     /// that ends on purpose calls [`finish`](Heartbeat::finish).
@@ -217,7 +217,13 @@ async fn monitor(pulse: &Weak<Pulse>, limit: Duration, reporter: &Reporter) {
     loop {
         // A beat on the very limit is seen up to a pause later.
         let allowed = limit.saturating_add(2 * pause);
-        if within(allowed, LagCounts::Barely, next_beat())
+        let late = || {
+            reporter.publish(vec![Outcome::warn(format_args!(
+                "no beat for {}; the runtime lags, so the loop gets more time",
+                spell(limit)
+            ))]);
+        };
+        if within_or_late(allowed, LagCounts::Barely, next_beat(), late)
             .await
             .is_none()
         {

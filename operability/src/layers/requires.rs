@@ -20,6 +20,7 @@ pub struct Requires(Arc<Gate>);
 
 impl Requires {
     pub(crate) fn new(gate: Arc<Gate>) -> Self {
+        gate.require();
         Self(gate)
     }
 }

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use axum::{Router, body::Body, http::Request, routing::get};
 use operability::{Check, Operability, Outcome};
 use operability_tests::service::builder;
 use operability_tests::switch::{Switch, ask, flip, run};
 use tokio::time::{Instant, sleep};
+use tower::ServiceExt;
 
 async fn with(check: Check) -> (Operability, Switch) {
     let ops = builder().check(check).build().unwrap();
@@ -32,11 +34,50 @@ async fn a_failure_is_confirmed_by_prompt_retries() {
     switch.after_runs(1).await;
     assert_eq!(status(&ops).await, "fail");
     assert!(first_failure.elapsed() < Duration::from_millis(2020));
+}
 
-    // Once it is failing, a database that is struggling gets its rest again.
-    let failed = Instant::now();
+#[tokio::test(start_paused = true)]
+async fn a_failing_check_runs_again_soon_and_backs_off_to_its_interval() {
+    let check = Check::dependency("a", "b", flip::<0>).interval(Duration::from_secs(30));
+    let ops = builder().check(check).build().unwrap();
+    let switch = Switch::<0>::on(&ops);
+    switch.set(Outcome::fail("down"));
+    run(&ops).await;
+    // The second outage starts afresh.
+    for runs_to_fail in [1, 3] {
+        switch.set(Outcome::fail("down"));
+        switch.after_runs(runs_to_fail).await;
+        for expected in [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 30.0, 30.0] {
+            assert_eq!(status(&ops).await, "fail");
+            let before = Instant::now();
+            switch.after_runs(1).await;
+            let share = before.elapsed().as_secs_f64() / expected;
+            assert!((0.85..1.2).contains(&share), "{share} of {expected}s");
+        }
+        switch.set(Outcome::pass());
+        switch.after_runs(1).await;
+        let passed = Instant::now();
+        switch.after_runs(1).await;
+        assert!(passed.elapsed() > Duration::from_secs(26));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_blip_at_start_up_closes_a_route_for_under_a_second() {
+    let check = Check::dependency("a", "b", flip::<0>).interval(Duration::from_secs(30));
+    let ops = builder().check(check).build().unwrap();
+    let app = Router::new().route("/", get("").layer(ops.requires(flip::<0>)));
+    let request = || app.clone().oneshot(Request::new(Body::empty()));
+    let switch = Switch::<0>::on(&ops);
+    switch.set(Outcome::fail("blip"));
+    run(&ops).await;
     switch.after_runs(1).await;
-    assert!(failed.elapsed() > Duration::from_secs(26));
+    switch.set(Outcome::pass());
+    let refused = request().await.unwrap();
+    assert_eq!(refused.status(), 503);
+    assert_eq!(refused.headers()["retry-after"], "1");
+    sleep(Duration::from_millis(500)).await;
+    assert_eq!(request().await.unwrap().status(), 200);
 }
 
 #[tokio::test(start_paused = true)]

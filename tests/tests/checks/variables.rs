@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use operability_tests::http::{get, until_check};
+use operability_tests::http::{get, get_as, until_check};
 use operability_tests::process::{Process, Signal};
 
 fn subject(variables: &[(&str, &str)]) -> Process {
@@ -80,12 +80,21 @@ async fn a_check_is_disabled_by_key_and_an_unknown_key_or_name_warns() {
     ]);
     let address = subject.address().await;
     until_check(address, "nap:time", "pass").await;
-    assert!(
+    assert_eq!(
         get(address, "/-/status")
             .await
-            .entry("database:connectivity")
-            .is_null()
+            .entry("database:connectivity"),
+        serde_json::json!({"disabled": true, "output": "turned off by OPERABILITY_DISABLE"})
     );
+    for format in ["text/html", "text/markdown"] {
+        let page = get_as(address, "/-/status", format).await;
+        let (top, off) = page.text().split_once("Turned off").unwrap();
+        assert!(off.contains("database:connectivity"), "{off}");
+        assert!(
+            top.contains("1 turned off") && !top.contains("All checks pass"),
+            "{top}"
+        );
+    }
     subject
         .output
         .line_with("no check has the key `nap:tme`; did you mean `nap:time`?")

@@ -173,7 +173,6 @@ async fn a_check_can_be_added_while_serving() {
 async fn requires_turns_requests_away_only_while_the_check_is_failing() {
     let check = Check::dependency("db", "up", flip::<0>)
         .interval(Duration::from_millis(10))
-        .on_failure(OnFailure::Warn)
         .if_provided();
     let ops = builder().check(check).build().unwrap();
     let app = Router::new()
@@ -194,9 +193,29 @@ async fn requires_turns_requests_away_only_while_the_check_is_failing() {
     assert_eq!(refused.json()["status"], 503);
     assert!(!refused.text().contains("internal"));
     assert_eq!(service.get("/other").await.status, 200);
+    let page = http::get_as(service.address, "/-/status", "text/markdown").await;
+    assert!(page.text().contains("routes that require it answer 503"));
 
     switch.set(Outcome::warn("slow"));
     http::until_status(service.address, "/orders", 200).await;
+}
+
+#[tokio::test]
+async fn a_failure_that_shows_as_a_warning_closes_no_route() {
+    for check in [
+        Check::dependency("db", "up", flip::<0>).on_failure(OnFailure::Warn),
+        Check::pressure("db", "up", flip::<0>),
+    ] {
+        let (logs, _capturing) = operability_tests::logs::Logs::capture();
+        let ops = builder().check(check).build().unwrap();
+        Switch::<0>::on(&ops).set(Outcome::fail("down"));
+        let app = Router::new().route("/", get("").layer(ops.requires(flip::<0>)));
+        let service = Service::start(&ops, app).await;
+        let entry = http::until_check(service.address, "db:up", "warn").await;
+        assert_eq!(entry["output"], "down");
+        assert_eq!(service.get("/").await.status, 200);
+        logs.line_with("will never turn a request away").await;
+    }
 }
 
 #[tokio::test]

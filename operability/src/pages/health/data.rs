@@ -15,10 +15,14 @@ pub(super) struct Health<'a> {
     checks: Option<BTreeMap<String, Vec<Entry<'a>>>>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Entry<'a> {
-    status: &'static str,
+    /// A check that is turned off has none: it neither passes nor is a concern.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    disabled: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     component_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,7 +48,8 @@ impl<'a> Health<'a> {
                 .entry(check.about.key())
                 .or_default()
                 .extend(check.entries.iter().map(|entry| Entry {
-                    status: entry.status.as_str(),
+                    status: Some(entry.status.as_str()),
+                    disabled: false,
                     component_id: entry.component_id.as_deref(),
                     component_type: check.about.component_type.as_deref(),
                     observed_value: entry.observed_value(),
@@ -53,6 +58,15 @@ impl<'a> Health<'a> {
                     output: entry.output(),
                     time: check.time.map(timestamp),
                 }));
+        }
+        for (about, id) in &source.report.turned_off {
+            checks.entry(about.key()).or_default().push(Entry {
+                disabled: true,
+                component_id: id.as_deref(),
+                component_type: about.component_type.as_deref(),
+                output: Some("turned off by OPERABILITY_DISABLE"),
+                ..Entry::default()
+            });
         }
         Self {
             status: source.report.status.as_str(),

@@ -20,7 +20,7 @@ pub(super) fn render(summary: &Summary<'_>) -> Markup {
                 tbody {
                     @for row in &summary.passing {
                         tr {
-                            th scope="row" { span.tick aria-hidden="true" { (symbol(row.status)) } (name(row)) }
+                            th scope="row" { span.tick aria-hidden="true" { (symbol(row.status)) } (name(&row.key, row.id)) }
                             td { @if let Some(reading) = &row.reading { (one_line(reading)) } }
                             td.muted { (row.kind) }
                             td.muted title=(row.lasted) { @if let Some(read) = &row.read { (read) } }
@@ -29,13 +29,17 @@ pub(super) fn render(summary: &Summary<'_>) -> Markup {
                 }
             }
         }
+        @if !summary.turned_off.is_empty() {
+            h2 { "Turned off by " code { "OPERABILITY_DISABLE" } }
+            table { tbody { @for (key, id) in &summary.turned_off { tr { th scope="row" { (name(key, *id)) } } } } }
+        }
     }
 }
 
 fn problem(row: &Row<'_>) -> Markup {
     html! {
         article.(row.status.as_str()) {
-            h2 { span.badge { span aria-hidden="true" { (symbol(row.status)) " " } (row.status) } " " (name(row)) }
+            h2 { span.badge { span aria-hidden="true" { (symbol(row.status)) " " } (row.status) } " " (name(&row.key, row.id)) }
             @if let Some(output) = row.output {
                 p.output { (output.lines().map(one_line).collect::<Vec<_>>().join("\n")) }
             }
@@ -51,8 +55,8 @@ fn problem(row: &Row<'_>) -> Markup {
     }
 }
 
-fn name(row: &Row<'_>) -> Markup {
-    html! { code { (row.key) } @if let Some(id) = row.id { " " span.muted { (one_line(id)) } } }
+fn name(key: &str, id: Option<&str>) -> Markup {
+    html! { code { (key) } @if let Some(id) = id { " " span.muted { (one_line(id)) } } }
 }
 
 /// Each status has a shape and a word, so colour is never the only sign.

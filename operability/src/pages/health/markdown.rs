@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::summary::{Row, Summary};
+use super::summary::Summary;
 use crate::pages::frame::markdown::{code, width};
 
 pub(super) fn render(summary: &Summary<'_>) -> String {
@@ -12,7 +12,7 @@ pub(super) fn render(summary: &Summary<'_>) -> String {
             text,
             "## {} {}\n\n",
             row.status.as_str().to_uppercase(),
-            name(row)
+            name(&row.key, row.id)
         );
         let facts = [
             ("cause:", row.output.map(code)),
@@ -33,7 +33,9 @@ pub(super) fn render(summary: &Summary<'_>) -> String {
     }
     if !summary.passing.is_empty() {
         text.push_str("## Passing\n\n");
-        let names: Vec<_> = summary.passing.iter().map(name).collect();
+        let names: Vec<_> = (summary.passing.iter())
+            .map(|row| name(&row.key, row.id))
+            .collect();
         let width = width(names.iter());
         for (row, name) in summary.passing.iter().zip(names) {
             let reading = row.reading.as_deref().map(code).unwrap_or_default();
@@ -45,12 +47,19 @@ pub(super) fn render(summary: &Summary<'_>) -> String {
         }
         text.push('\n');
     }
+    if !summary.turned_off.is_empty() {
+        text.push_str("## Turned off by `OPERABILITY_DISABLE`\n\n");
+        for (key, id) in &summary.turned_off {
+            let _ = writeln!(text, "- {}", name(key, *id));
+        }
+        text.push('\n');
+    }
     text
 }
 
-fn name(row: &Row<'_>) -> String {
-    match row.id {
-        Some(id) => format!("{} {}", code(&row.key), code(id)),
-        None => code(&row.key),
+fn name(key: &str, id: Option<&str>) -> String {
+    match id {
+        Some(id) => format!("{} {}", code(key), code(id)),
+        None => code(key),
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Summary<'a> {
     pub(super) consequence: &'static str,
     pub(super) problems: Vec<Row<'a>>,
     pub(super) passing: Vec<Row<'a>>,
+    /// Keys and ids.
+    pub(super) turned_off: Vec<(String, Option<&'a str>)>,
 }
 
 pub(super) struct Row<'a> {
@@ -60,6 +62,10 @@ impl<'a> Summary<'a> {
                 .filter(|(_, entry)| entry.status == status)
                 .count()
         };
+        let turned_off: Vec<_> = (source.report.turned_off.iter())
+            .filter(|_| !source.withheld)
+            .map(|(about, id)| (one_line(&about.key()), id.as_deref()))
+            .collect();
         let headline = match (source.view, status) {
             (View::Live, Status::Fail) => "Not live".to_owned(),
             (View::Live, _) => "Live".to_owned(),
@@ -67,7 +73,12 @@ impl<'a> Summary<'a> {
             (View::Ready, _) => "Ready".to_owned(),
             (View::Status, Status::Fail) => format!("{} failing", counted(count(status), "check")),
             (View::Status, Status::Warn) => format!("{} warning", counted(count(status), "check")),
-            (View::Status, Status::Pass) => "All checks pass".to_owned(),
+            (View::Status, Status::Pass) if turned_off.is_empty() => "All checks pass".to_owned(),
+            (View::Status, Status::Pass) => format!("{} passing", counted(count(status), "check")),
+        };
+        let headline = match turned_off.len() {
+            0 => headline,
+            count => format!("{headline}, {count} turned off"),
         };
         let consequence = match (
             source.view,
@@ -94,6 +105,7 @@ impl<'a> Summary<'a> {
             consequence,
             problems,
             passing,
+            turned_off,
         }
     }
 }
@@ -116,6 +128,7 @@ impl<'a> Row<'a> {
                 Some(limit) => format!("{reading} of {limit}"),
                 None => reading,
             });
+        let closes_routes = check.closes_routes && entry.status == Status::Fail;
         Self {
             status: entry.status,
             key: one_line(&check.about.key()),
@@ -123,11 +136,13 @@ impl<'a> Row<'a> {
             kind: check.about.kind.as_str(),
             output: entry.output(),
             reading,
-            effect: [
-                "affects neither live nor ready",
-                "fails ready",
-                "fails live and ready",
-            ][usize::from(reach(check, entry.status))],
+            effect: match (reach(check, entry.status), closes_routes) {
+                (0, false) => "affects neither live nor ready",
+                (0, true) => "routes that require it answer 503; affects neither live nor ready",
+                (1, false) => "fails ready",
+                (1, true) => "fails ready; routes that require it answer 503",
+                _ => "fails live and ready",
+            },
             lasted: format!("{state} for {}", age(check.since, now)),
             since: timestamp(check.since),
             read: check.time.map(|time| format!("{} ago", age(time, now))),
