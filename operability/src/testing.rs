@@ -79,7 +79,7 @@ impl Harness {
     /// For the same mistakes in set-up as [`Operability::serve`].
     pub fn start(&mut self, app: Router) -> Result<(), Error> {
         self.ops.start()?;
-        let metrics = self.ops.request_metrics().automatic(Some(&app));
+        let metrics = self.ops.request_metrics().for_router(&app);
         self.app = Some(app.layer(metrics));
         Ok(())
     }

@@ -145,6 +145,7 @@ impl Description {
             grace_period: times.grace_period.0,
             stall_timeout: times.stall_timeout.map(|seconds| seconds.0),
             wedge_timeout: times.wedge_timeout.0,
+            ..Budget::default()
         }
     }
 

@@ -140,7 +140,13 @@ pub(super) fn requests(requests: &Requests) -> Batch {
         counts.push(labels.clone(), route.in_flight as u64);
         ages.push(labels, route.oldest.as_secs_f64());
     }
-    Batch::new("Requests", vec![durations(&routes), counts, ages])
+    let mut waiting = Family::new(
+        Kind::Gauge,
+        "operability_requests_waiting",
+        "The application's requests that wait for a worker.",
+    );
+    waiting.push(Labels::default(), requests.waiting() as u64);
+    Batch::new("Requests", vec![durations(&routes), counts, ages, waiting])
 }
 
 fn route_attributes(route: &Route) -> impl Iterator<Item = (String, Value)> {
@@ -158,7 +164,7 @@ fn durations(routes: &[Route]) -> Family {
     let mut family = Family::new(
         Kind::Histogram,
         "http.server.request.duration",
-        "Time until the head of the application's response.",
+        "Time from the head of a request to the head of its response.",
     )
     .unit("s")
     .conventional("seconds");
@@ -169,10 +175,9 @@ fn durations(routes: &[Route]) -> Family {
     for (route, (labels, durations)) in series {
         let scheme = if labels.https { "https" } else { "http" };
         let status = labels.status.map(u16::from);
-        let error = match status {
-            None => Some("aborted".into()),
-            Some(status) => (status >= 500).then(|| status.to_string().into()),
-        };
+        let failed = status.filter(|status| *status >= 500);
+        let error = (labels.fault.map(|fault| fault.as_str().into()))
+            .or_else(|| failed.map(|status| status.to_string().into()));
         let attributes = [
             ("http.response.status_code", status.map(Value::from)),
             ("url.scheme", Some(scheme.into())),

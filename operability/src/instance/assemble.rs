@@ -71,17 +71,17 @@ pub(super) fn assemble(plan: Plan, checks: Vec<Check>) -> Result<Operability, Er
     } else {
         ProbeThread::start().map_err(no_thread)?
     };
-    let ports = Shared {
-        departure: Departure {
-            lifecycle: lifecycle.clone(),
-            board: board.clone(),
-        },
-        endpoints: endpoints.clone(),
-        descriptors: Arc::default(),
-        application: runtime.clone(),
-        probe_thread: probe_thread.runtime.clone(),
-        label: Arc::new(polls.label("a connection, outside any route".to_owned())),
+    let departure = Departure {
+        lifecycle: lifecycle.clone(),
+        board: board.clone(),
     };
+    let ports = Shared::new(
+        departure,
+        endpoints.clone(),
+        metrics.requests.clone(),
+        probe_thread.runtime.clone(),
+        polls,
+    );
     let exit_report = ExitReport::new(
         ports.departure.clone(),
         metrics.requests.clone(),

@@ -16,7 +16,7 @@ use super::{CURRENT, Mode, Operability, built_in};
 use crate::Error;
 use crate::control;
 use crate::lifecycle::{Job, Stage, Ticket, Trigger};
-use crate::server::{self, Expose, Inspect, IntoApp, IntoTls, Port, TlsSetup, widen_backlog};
+use crate::server::{self, Expose, Inspect, IntoApp, IntoTls, Port, TlsSetup};
 use crate::support::events::{self, warning};
 
 /// A port's tasks, which stop when this is dropped.
@@ -93,9 +93,9 @@ impl Operability {
     /// It fails at once, listing every mistake, if a check's state is missing or was provided
     /// twice, `requires` was given no check, or the shutdown budget doesn't fit the grace period.
     pub fn serve<L: Listener>(&self, listener: L, app: impl IntoApp<L>) -> Serve<L> {
-        widen_backlog(&listener);
+        server::prepare(&listener);
         let port = Port::new(self.0.ports.clone());
-        port.set_app(app, self.request_metrics());
+        port.set_app(app);
         // Taken now, so that a drain that has already begun waits for every port.
         let ticket = self.0.lifecycle.track(Job::Listener);
         Serve::new(State::Idle {
@@ -124,7 +124,7 @@ impl Operability {
             )
         })?;
         self.0.engine.release();
-        widen_backlog(&listener);
+        server::prepare(&listener);
         let (address, port) = (listener.local_addr()?, Port::new(self.0.ports.clone()));
         let ticket = self.0.lifecycle.track(Job::Listener);
         Ok(Server {
@@ -187,7 +187,7 @@ impl Server {
             accepting,
             tls,
         } = self;
-        port.set_app(app, ops.request_metrics());
+        port.set_app(app);
         let mut serve = Serve::new(State::Accepting {
             ops,
             port,

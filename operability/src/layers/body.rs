@@ -7,23 +7,18 @@ use std::task::{Context, Poll};
 use hyper::body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
 
-use crate::watchdog::polls::Tag;
-
 pin_project! {
     pub struct Followed<B> {
         #[pin]
         body: B,
-        route: Option<Tag>,
         _held: Box<dyn Send + Sync>,
     }
 }
 
 impl<B> Followed<B> {
-    /// If the body blocks its thread, `route` is named as the cause.
-    pub(crate) fn new(body: B, route: Option<Tag>, held: impl Send + Sync + 'static) -> Self {
+    pub(super) fn new(body: B, held: impl Send + Sync + 'static) -> Self {
         Self {
             body,
-            route,
             _held: Box::new(held),
         }
     }
@@ -37,7 +32,6 @@ impl<B: Body> Body for Followed<B> {
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
-        let _entered = self.route.map(Tag::enter);
         self.project().body.poll_frame(cx)
     }
 

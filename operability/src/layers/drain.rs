@@ -26,12 +26,14 @@ pub(crate) struct Departure {
 impl Departure {
     /// In a drain every client goes. Otherwise one that only reads the endpoints has chosen this
     /// very instance, and stays.
+    fn is_due(&self, for_application: bool) -> bool {
+        self.lifecycle.has_reached(Stage::Draining) || (for_application && self.is_unready())
+    }
+
+    /// Whether the instance is unready for a reason of its own, which another would not have.
     #[inline]
-    pub(crate) fn is_due(&self, for_application: bool) -> bool {
-        self.lifecycle.has_reached(Stage::Draining)
-            || (self.board.moves_clients()
-                && for_application
-                && self.lifecycle.has_reached(Stage::Serving))
+    pub(crate) fn is_unready(&self) -> bool {
+        self.board.moves_clients() && self.lifecycle.has_reached(Stage::Serving)
     }
 }
 
@@ -134,7 +136,7 @@ impl<R, E, F: Future<Output = Result<Response<R>, E>>> Future for Awaited<F> {
             say_close(&mut response, *this.tunnel);
         }
         Poll::Ready(Ok(
-            response.map(|body| Followed::new(body, None, this.ticket.take()))
+            response.map(|body| Followed::new(body, this.ticket.take()))
         ))
     }
 }

@@ -17,6 +17,7 @@ pub(crate) struct Budget {
     pub(crate) grace_period: Duration,
     pub(crate) stall_timeout: Option<Duration>,
     pub(crate) wedge_timeout: Duration,
+    pub(crate) max_connection_age: Option<Duration>,
 }
 
 impl Default for Budget {
@@ -28,6 +29,7 @@ impl Default for Budget {
             grace_period: Duration::from_secs(30),
             stall_timeout: None,
             wedge_timeout: Duration::from_secs(8),
+            max_connection_age: None,
         }
     }
 }

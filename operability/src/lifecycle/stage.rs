@@ -4,8 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 
-use tokio::sync::futures::Notified;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::work::Work;
@@ -48,6 +47,17 @@ pub(crate) enum Stage {
     Drained,
 }
 
+impl Stage {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Starting,
+        Self::Serving,
+        Self::Draining,
+        Self::Closing,
+        Self::Cutting,
+        Self::Drained,
+    ];
+}
+
 /// What starts a drain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Trigger {
@@ -86,7 +96,6 @@ pub(crate) struct Lifecycle {
     pub(super) state: watch::Sender<State>,
     /// A copy of the stage that a request can read without a lock.
     stage: AtomicU8,
-    closing: Notify,
     budget: Mutex<Budget>,
     pub(super) work: Work,
     /// When the latest request for the application arrived, once the drain has begun.
@@ -109,7 +118,6 @@ impl Lifecycle {
         Self {
             state: watch::Sender::new(state),
             stage: AtomicU8::new(Stage::Starting as u8),
-            closing: Notify::new(),
             budget: Mutex::new(budget),
             work: Work::default(),
             last_request: Mutex::default(),
@@ -125,16 +133,7 @@ impl Lifecycle {
             self.stage.store(state.stage as u8, Ordering::Release);
             (self.observer)(self.phase(), state.withdrawn.as_deref());
         });
-        if self.has_reached(Stage::Closing) {
-            self.closing.notify_waiters();
-        }
         result
-    }
-
-    /// Wakes its task when the instance reaches `Closing`, and for nothing sooner, so one poll is
-    /// enough. Ask `has_reached` after making it, in case that has already happened.
-    pub(crate) fn closing_alarm(&self) -> Notified<'_> {
-        self.closing.notified()
     }
 
     pub(crate) fn advance(&self, stage: Stage) {
@@ -144,6 +143,11 @@ impl Lifecycle {
     #[inline]
     pub(crate) fn has_reached(&self, stage: Stage) -> bool {
         self.stage.load(Ordering::Acquire) >= stage as u8
+    }
+
+    #[inline]
+    pub(crate) fn stage(&self) -> Stage {
+        Stage::ALL[usize::from(self.stage.load(Ordering::Acquire))]
     }
 
     pub(crate) fn phase(&self) -> Phase {
@@ -174,6 +178,10 @@ impl Lifecycle {
 
     pub(crate) fn hurried(&self) -> impl Future<Output = ()> + Send + use<> {
         self.until(|state| state.hurried)
+    }
+
+    pub(crate) fn is_hurried(&self) -> bool {
+        self.state.borrow().hurried
     }
 
     /// Skips the delay, and the wait for requests on idle connections.

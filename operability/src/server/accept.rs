@@ -6,21 +6,22 @@ use std::io::{self, ErrorKind};
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Duration;
 
 use axum::serve::Listener;
 use futures_util::FutureExt;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use super::connection;
-use super::descriptors::Descriptors;
+use super::descriptors::{Backlog, Spare};
 use super::listener::{Accepted, Attached, Detached};
+use super::policy::Pressure;
 use super::port::Port;
 use super::stream::Stream;
+use super::{kernel, session};
 use crate::lifecycle::{Stage, Ticket};
+use crate::support::events::warning;
 use crate::support::text::panic_message;
 
 /// How often to look for a free descriptor while there is none.
@@ -46,13 +47,16 @@ pub(crate) fn start<L: Listener>(
     on_failure: impl FnOnce(&str) + Send + 'static,
 ) -> JoinSet<Result<(), String>> {
     let shared = port.shared.clone();
-    shared.descriptors.prepare(&shared.application);
+    shared.prepare();
     // The watchdog watches the instance's runtime only. A port on another one is served there
     // alone, so that its probes stop being answered when its requests do.
     let here = Handle::current();
     let own_runtime = if here.id() == shared.application.id() {
         shared.probe_thread
     } else {
+        warning!(
+            "a port is served on another runtime than its instance's, so its probes wait for the workers there"
+        );
         here.clone()
     };
     let mut listener = Some(listener);
@@ -62,6 +66,10 @@ pub(crate) fn start<L: Listener>(
             own_runtime,
         )
     } else {
+        warning!(
+            "a port has a custom listener, so its probes wait for the workers, and overload can cause a restart; \
+             give `serve` tokio's own listener, on which it sets TCP_NODELAY itself"
+        );
         let accepting = async move {
             if let Some(listener) = listener {
                 accept_from_other(listener, &port).await;
@@ -89,93 +97,128 @@ pub(crate) fn start<L: Listener>(
 }
 
 async fn accept(listener: Detached, port: &Arc<Port>) -> io::Result<()> {
-    let (listener, descriptors) = (Attached::new(listener)?, &*port.shared.descriptors);
+    let (listener, mut door) = (
+        Attached::new(listener)?,
+        Door {
+            port,
+            backlog: None,
+        },
+    );
     let lifecycle = &port.shared.departure.lifecycle;
     let mut closing = pin!(lifecycle.reached(Stage::Closing));
     while !lifecycle.has_reached(Stage::Closing) {
-        let next = poll_fn(|cx| with_spare(descriptors, || listener.poll_accept(cx)));
-        tokio::select! {
+        let next = poll_fn(|cx| listener.poll_accept(cx, |listener| door.accept(listener)));
+        let accepted = tokio::select! {
             biased;
-            accepted = next => serve(accepted, port).await?,
+            accepted = next => accepted,
             () = &mut closing => break,
-            () = async { sleep(RETRY).await }, if descriptors.are_short() => {}
-        }
-        descriptors.restock();
-        if descriptors.are_short() && descriptors.make_room(false) {
-            descriptors.restock();
-        }
+        };
+        door.serve(accepted).await?;
     }
 
     // Closing now would reset the connections that the kernel has already accepted.
     let listener = listener.detach()?;
-    let next = || match listener.accept() {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Poll::Pending,
-        accepted => Poll::Ready(accepted),
-    };
     let mut shut_out = None;
-    while let Poll::Ready(accepted) = with_spare(descriptors, next) {
+    loop {
+        let accepted = door.accept(&listener);
+        if matches!(&accepted, Err(error) if error.kind() == ErrorKind::WouldBlock) {
+            return Ok(());
+        }
         // This will take a while, and new clients would keep the backlog from ever being empty.
-        if descriptors.are_short() {
+        if port.shared.descriptors.are_short() {
             shut_out.get_or_insert_with(|| listener.shut_out_new_clients());
         }
-        serve(accepted, port).await?;
+        door.serve(accepted).await?;
         if lifecycle.has_reached(Stage::Cutting) {
             // The drain counts this listener among the things that it cut.
             lifecycle.reached(Stage::Drained).await;
-            break;
+            return Ok(());
         }
         tokio::task::coop::consume_budget().await;
     }
-    Ok(())
 }
 
-/// If `accept` finds no descriptor, this gives it a spare and tries again.
-fn with_spare(
-    descriptors: &Descriptors,
-    mut accept: impl FnMut() -> Poll<Accepted>,
-) -> Poll<Accepted> {
-    match accept() {
-        Poll::Ready(Err(error)) if is_shortage(&error) && descriptors.spend_spare(&error) => {
-            let again = accept();
-            // The kernel reports a shortage even when nobody is waiting.
-            if again.is_pending() {
-                descriptors.restock();
+/// Accepts, with the spare descriptors if it must.
+struct Door<'a> {
+    port: &'a Arc<Port>,
+    /// Set from when a client finds no descriptor until the backlog is empty.
+    backlog: Option<Backlog>,
+}
+
+impl Door<'_> {
+    fn accept(&mut self, listener: &Detached) -> io::Result<Accepted> {
+        // The spares come first, or requests would soon hold their descriptors too.
+        self.port.shared.descriptors.restock();
+        let accepted = match listener.accept() {
+            Err(error) if is_shortage(&error) => self.accept_with_spare(listener, error),
+            accepted => accepted,
+        };
+        if matches!(&accepted, Err(error) if error.kind() == ErrorKind::WouldBlock) {
+            self.backlog = None;
+        }
+        accepted
+    }
+
+    #[cold]
+    fn accept_with_spare(&mut self, listener: &Detached, error: io::Error) -> io::Result<Accepted> {
+        if !kernel::has_backlog(&listener.socket()) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let (shared, outlook) = (&self.port.shared, &self.port.shared.roster.outlook);
+        let last_resort = outlook.pressure() == Pressure::Jammed
+            || shared.departure.lifecycle.has_reached(Stage::Closing);
+        let spare = shared.descriptors.spend_spare(&error, last_resort);
+        outlook.alarm.notify_one();
+        let Some(spare) = spare else {
+            (self.backlog).get_or_insert_with(|| shared.descriptors.note_backlog());
+            return Err(error);
+        };
+        let on_reserve = spare == Spare::Reserve;
+        (listener.accept()).map(|accepted| Accepted {
+            on_reserve,
+            ..accepted
+        })
+    }
+
+    /// Fails only if the listener will never accept again.
+    async fn serve(&self, accepted: io::Result<Accepted>) -> io::Result<()> {
+        match accepted {
+            Ok(accepted) => session::spawn(accepted, self.port),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => return Err(error),
+            Err(error) if is_shortage(&error) => {
+                let _ = timeout(RETRY, self.port.shared.descriptors.freed.notified()).await;
             }
-            again
+            Err(_) => {}
         }
-        accepted => accepted,
+        Ok(())
     }
-}
-
-/// Fails only if the listener will never accept again.
-async fn serve(accepted: Accepted, port: &Arc<Port>) -> io::Result<()> {
-    let closing = || port.shared.departure.lifecycle.has_reached(Stage::Closing);
-    match accepted {
-        Ok((stream, peer)) => connection::spawn(stream, peer, port),
-        Err(error) if error.kind() == ErrorKind::InvalidInput => return Err(error),
-        Err(error) if is_shortage(&error) && !port.shared.descriptors.make_room(closing()) => {
-            sleep(RETRY).await;
-        }
-        Err(_) => {}
-    }
-    Ok(())
 }
 
 /// Whether `error` is neither one connection's own, nor the listener's end.
 fn is_shortage(error: &io::Error) -> bool {
     use ErrorKind::{
         ConnectionAborted, ConnectionRefused, ConnectionReset, Interrupted, InvalidInput,
+        WouldBlock,
     };
     !matches!(
         error.kind(),
-        ConnectionAborted | ConnectionRefused | ConnectionReset | Interrupted | InvalidInput
+        ConnectionAborted
+            | ConnectionRefused
+            | ConnectionReset
+            | Interrupted
+            | InvalidInput
+            | WouldBlock
     )
 }
 
 /// `Listener::accept` retries by itself, and axum's listeners pause when descriptors run out.
 async fn accept_from_other<L: Listener>(mut listener: L, port: &Arc<Port>) {
     let mut closing = pin!(port.shared.departure.lifecycle.reached(Stage::Closing));
-    let serve = |(io, peer)| connection::spawn(Stream::Other(Box::new(io)), Box::new(peer), port);
+    let serve = |(io, peer): (L::Io, L::Addr)| {
+        if let Some(stream) = Stream::from_other(io) {
+            session::spawn(Accepted::new(stream, peer), port);
+        }
+    };
 
     loop {
         let mut next = pin!(listener.accept());

@@ -13,10 +13,10 @@ use axum::routing::IntoMakeService;
 use axum::serve::Listener;
 use futures_util::FutureExt;
 use tokio::runtime::Handle;
+use tower::Service;
 use tower::util::BoxCloneService;
-use tower::{Layer, Service};
 
-use crate::layers::RequestMetrics;
+use crate::layers::RouteNames;
 use crate::support::sync::lock;
 use crate::support::threads::on_probe_thread;
 
@@ -32,7 +32,7 @@ use crate::support::threads::on_probe_thread;
 )]
 pub trait IntoApp<L: Listener> {
     #[doc(hidden)]
-    fn __factory(self, metrics: RequestMetrics) -> Factory<L::Addr>;
+    fn __factory(self) -> Factory<L::Addr>;
 }
 
 /// One connection's application.
@@ -51,7 +51,7 @@ impl<A> Factory<A> {
     }
 
     /// axum's two make-services are always ready, and answer at once.
-    fn wrapped<M, S>(mut make: M, metrics: &RequestMetrics) -> Self
+    fn wrapped<M, S>(mut make: M) -> Self
     where
         M: Service<A, Response = S> + Send + 'static,
         S: Service<Request, Response = Response, Error = Infallible, Future: Send>
@@ -59,21 +59,20 @@ impl<A> Factory<A> {
             + Send
             + 'static,
     {
-        let metrics = metrics.automatic(None);
         Self::new(move |peer| {
             Some(App::Wrapped(BoxCloneService::new(
-                metrics.layer(make.call(peer).now_or_never()?.ok()?),
+                make.call(peer).now_or_never()?.ok()?,
             )))
         })
     }
 }
 
 impl<L: Listener> IntoApp<L> for Router {
-    fn __factory(self, metrics: RequestMetrics) -> Factory<L::Addr> {
+    fn __factory(self) -> Factory<L::Addr> {
         // `with_state` builds each route now, rather than on every request.
         let router: Router = self.with_state(());
-        let metrics = metrics.automatic(Some(&router));
-        let router = router.layer(metrics);
+        let names = RouteNames::of(&router);
+        let router = router.layer(names);
         Factory::new(move |_| Some(App::Router(router.clone())))
     }
 }
@@ -85,15 +84,15 @@ where
         + Send
         + 'static,
 {
-    fn __factory(mut self, metrics: RequestMetrics) -> Factory<L::Addr> {
+    fn __factory(mut self) -> Factory<L::Addr> {
         // A bare router can be given the layer that sees its route templates.
         let service = self.call(()).now_or_never().and_then(Result::ok);
         match service
             .as_ref()
             .and_then(|service| (service as &dyn Any).downcast_ref::<Router>())
         {
-            Some(router) => IntoApp::<L>::__factory(router.clone(), metrics),
-            None => Factory::wrapped(self, &metrics),
+            Some(router) => IntoApp::<L>::__factory(router.clone()),
+            None => Factory::wrapped(self),
         }
     }
 }
@@ -105,8 +104,8 @@ where
         + Send
         + 'static,
 {
-    fn __factory(self, metrics: RequestMetrics) -> Factory<L::Addr> {
-        Factory::wrapped(self, &metrics)
+    fn __factory(self) -> Factory<L::Addr> {
+        Factory::wrapped(self)
     }
 }
 
@@ -132,8 +131,8 @@ impl AppSlot {
         }
     }
 
-    pub(super) fn fill<L: Listener>(&self, app: impl IntoApp<L>, metrics: RequestMetrics) {
-        let Factory(mut make) = app.__factory(metrics);
+    pub(super) fn fill<L: Listener>(&self, app: impl IntoApp<L>) {
+        let Factory(mut make) = app.__factory();
         let factory = Factory::new(move |peer: Address| make(*peer.downcast().ok()?));
         let _ = self.factory.set(Mutex::new(factory));
     }

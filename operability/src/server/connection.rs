@@ -1,215 +1,269 @@
-//! One connection, from its first byte to its end.
+//! A connection's state and its socket, under one lock, and the roster of all open connections.
+//!
+//! A read changes the state under the same lock that a decision to close takes. So a connection
+//! can't be closed as idle just after a request has been read from it.
 
-use std::future::poll_fn;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::{Pin, pin};
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Waker;
 
-use hyper_util::rt::TokioIo;
+use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 
-use super::activity::Activity;
-use super::app::Address;
-use super::closing::{self, End, Http, Watched};
-use super::dispatch::Dispatch;
-use super::port::Port;
-use super::roster::Membership;
-use super::socket::{self, Control, Socket};
-use super::stream::{Stream, Unread};
-use super::{half_close, handover, tls};
-use crate::endpoints::Caller;
-use crate::lifecycle::{Job, Stage, Ticket};
+use super::outlook::Outlook;
+use super::policy::{self, Action, Holder, World};
+use super::socket::Socket;
+use super::state::{Doing, Event, Origin, Purpose, Runner, Speaks, State};
+use super::stream::Stream;
+use crate::lifecycle::{Job, Ticket};
+use crate::metrics::requests::InFlight;
 use crate::support::events::warning;
-use crate::support::threads::on_probe_thread;
-use crate::watchdog::polls::Tag;
+use crate::support::sync::lock;
 
-/// Serves a connection that this thread has just accepted.
-pub(super) fn spawn(stream: Stream, peer: Address, port: &Arc<Port>) {
-    let activity = Arc::<Activity>::default();
-    let caller = Caller::new(&*peer, || stream.socket()?.local_addr().ok()?.as_socket());
-    let (socket, wire) = socket::split(stream, activity.clone());
-    let connection = Connection {
-        ticket: port.shared.departure.lifecycle.track(Job::Connection),
-        membership: port
-            .shared
-            .descriptors
-            .roster
-            .add(wire.clone(), activity.clone()),
-        port: port.clone(),
-        wire: wire.clone(),
-        activity: activity.clone(),
-    };
-    let mut serving = Box::pin(connection.serve(socket, peer, caller));
-    if !on_probe_thread() {
-        attach(&wire, &Handle::current());
-        tokio::spawn(serving);
-        return;
+/// The open connections of all of an instance's ports.
+pub(super) struct Roster {
+    pub(super) outlook: Outlook,
+    /// The oldest first.
+    open: Mutex<BTreeMap<u64, Arc<Connection>>>,
+    next: AtomicU64,
+}
+
+impl Roster {
+    pub(super) fn new(outlook: Outlook) -> Self {
+        Self {
+            outlook,
+            open: Mutex::default(),
+            next: AtomicU64::new(0),
+        }
     }
 
-    // The request is often there already. One for the application then costs this thread no task.
-    let first_poll = || handover::poll(serving.as_mut(), &mut Context::from_waker(Waker::noop()));
-    match catch_unwind(AssertUnwindSafe(first_poll)) {
-        Ok(Poll::Ready(true)) => hand_over(serving, wire, activity, &port.shared.application),
-        Ok(Poll::Ready(false)) | Err(_) => {}
-        Ok(Poll::Pending) => {
-            attach(&wire, &port.shared.probe_thread);
-            let (application, descriptors) = (
-                port.shared.application.clone(),
-                port.shared.descriptors.clone(),
-            );
-            tokio::spawn(async move {
-                if poll_fn(|cx| handover::poll(serving.as_mut(), cx)).await {
-                    hand_over(serving, wire, activity, &application);
-                } else {
-                    // At once, before the application takes the descriptor that has just come free.
-                    descriptors.restock();
-                }
-            });
+    /// It stays on the roster, and holds up a drain, until it is closed.
+    pub(super) fn add(
+        self: &Arc<Self>,
+        stream: Stream,
+        runner: Runner,
+        origin: Origin,
+    ) -> Arc<Connection> {
+        let connection = Arc::new(Connection {
+            roster: self.clone(),
+            number: self.next.fetch_add(1, Relaxed),
+            inner: Mutex::new(Inner {
+                state: State::new(runner, origin),
+                socket: Socket::new(stream),
+                task: None,
+                ticket: Some(self.outlook.departure.lifecycle.track(Job::Connection)),
+                upgraded_by: None,
+            }),
+            poked: AtomicBool::new(false),
+            session: Mutex::new(None),
+            moves: AtomicU32::new(0),
+        });
+        lock(&self.open).insert(connection.number, connection.clone());
+        connection
+    }
+
+    pub(super) fn all(&self) -> Vec<Arc<Connection>> {
+        lock(&self.open).values().cloned().collect()
+    }
+}
+
+pub(super) struct Connection {
+    roster: Arc<Roster>,
+    number: u64,
+    inner: Mutex<Inner>,
+    /// Its task should review it, since only that task can talk to hyper.
+    poked: AtomicBool,
+    /// The future that serves it. Whoever polls that holds the lock.
+    pub(super) session: Mutex<Option<BoxFuture<'static, ()>>>,
+    /// How often it has moved. A task from before the latest move has nothing left to do.
+    pub(super) moves: AtomicU32,
+}
+
+pub(super) struct Inner {
+    pub(super) state: State,
+    pub(super) socket: Socket,
+    /// Wakes the task that polls it.
+    pub(super) task: Option<Waker>,
+    ticket: Option<Ticket>,
+    /// The request that upgraded it, which is in flight for as long as that lasts.
+    upgraded_by: Option<Box<InFlight>>,
+}
+
+impl Inner {
+    fn wake(&self) {
+        if let Some(task) = &self.task {
+            task.wake_by_ref();
         }
     }
 }
 
-fn hand_over(
-    serving: impl Future<Output = ()> + Send + 'static,
-    wire: Control,
-    activity: Arc<Activity>,
-    application: &Handle,
-) {
-    attach(&wire, application);
-    activity.set_queued(true);
-    application.spawn(async move {
-        activity.set_queued(false);
-        // A client that gave up in the queue costs no more work. hyper would find that out only
-        // after the handler has begun, since this runtime has yet to hear of the socket.
-        if wire.unread() != Unread::End {
-            serving.await;
-        }
-    });
-}
-
-fn attach(wire: &Control, runtime: &Handle) {
-    if let Err(error) = wire.move_to(runtime) {
-        warning!("a connection was lost, since the runtime can't watch its socket: {error}");
-    }
-}
-
-struct Connection {
-    port: Arc<Port>,
-    wire: Control,
-    activity: Arc<Activity>,
-    ticket: Ticket,
-    membership: Membership,
+/// What the keeper learns of a connection.
+pub(super) struct Look {
+    pub(super) state: State,
+    pub(super) action: Action,
+    /// Known only while descriptors are short.
+    pub(super) holder: Option<Holder>,
 }
 
 impl Connection {
-    async fn serve(self, mut socket: Socket, peer: Address, caller: Caller) {
-        let Self {
-            port,
-            wire,
-            activity,
-            ticket,
-            membership,
-        } = self;
-        let lifecycle = port.shared.departure.lifecycle.clone();
-        let (mut plain, mut extensions) = (None, None);
-        if let Some(handshake) = port.tls.get() {
-            let address = caller.address();
-            let greeting = async {
-                tokio::select! {
-                    biased;
-                    greeted = tls::greet(handshake, socket, address) => greeted.ok_or(End::Finished),
-                    end = closing::abandon_handshake(&lifecycle, &wire) => Err(end),
-                }
-            };
-            // Boxed, like the other rare steps, since every idle connection would carry their size.
-            socket = match Box::pin(greeting).await {
-                Ok(tls::Greeted::InTheClear(socket)) => socket,
-                Ok(tls::Greeted::Secure(stream, learnt)) => {
-                    let (socket, control) = socket::split(Stream::Other(stream), activity.clone());
-                    (plain, extensions) = (Some(control), Some(learnt));
-                    socket
-                }
-                Err(End::Finished | End::Idle) => return,
-                Err(End::Cut) => return ticket.cut(),
-            };
+    #[inline]
+    pub(super) fn lock(&self) -> MutexGuard<'_, Inner> {
+        lock(&self.inner)
+    }
+
+    #[inline]
+    pub(super) fn note(&self, event: Event) {
+        let state = &mut self.lock().state;
+        state.apply(event);
+        if state.can_return() {
+            self.roster.outlook.watch_workers();
         }
+    }
 
-        let (end, half_closed) = {
-            let watched = Watched {
-                lifecycle: &lifecycle,
-                activity: &activity,
-                control: plain.as_ref().unwrap_or(&wire),
-                wire: &wire,
-            };
-            let service = Dispatch::new(port.clone(), peer, caller, extensions, activity.clone());
-            let mut slot = pin!(Some(
-                port.http(plain.is_some())
-                    .serve_connection_with_upgrades(TokioIo::new(socket), service)
-            ));
-            let Some(mut http) = slot.as_mut().as_pin_mut() else {
-                return;
-            };
-            let tag = port.shared.label.tag();
-            let end = if until_closing(http.as_mut(), watched, tag).await {
-                Box::pin(closing::drain(http, watched)).await
-            } else {
-                End::Finished
-            };
-            let keep = end == End::Finished && half_close::is_needed(&activity, &port.shared);
-            (end, keep.then(|| wire.reclaim(|| slot.set(None))).flatten())
+    /// The connection is busy until the result is dropped.
+    #[inline]
+    pub(super) fn begin(self: &Arc<Self>, purpose: Purpose, speaks: Speaks) -> Turn {
+        self.note(Event::Request(purpose, speaks));
+        Turn(self.clone(), purpose)
+    }
+
+    pub(super) fn upgrade(&self, request: Option<InFlight>) {
+        let ticket = self.roster.outlook.departure.lifecycle.track(Job::Upgraded);
+        let inner = &mut *self.lock();
+        if inner.state.doing != Doing::Closed {
+            inner.state.apply(Event::Upgraded);
+            inner.socket.set_lent(true);
+            (inner.ticket, inner.upgraded_by) = (Some(ticket), request.map(Box::new));
+        }
+    }
+
+    /// hyper, or after an upgrade the application, is done with the socket.
+    pub(super) fn release(&self) {
+        let inner = &mut *self.lock();
+        if inner.state.doing == Doing::Upgraded {
+            inner.wake();
+        }
+        inner.state.apply(Event::Released);
+        inner.upgraded_by = None;
+    }
+
+    /// Decides what is to be done now. It closes and half-closes, and leaves the rest to the caller.
+    #[inline]
+    pub(super) fn review(&self) -> Action {
+        self.act(self.lock(), &self.roster.outlook.world())
+    }
+
+    #[inline]
+    fn act(&self, mut guard: MutexGuard<'_, Inner>, world: &World) -> Action {
+        let inner = &mut *guard;
+        let action = policy::decide(&inner.state, world, &mut inner.socket);
+        match action {
+            Action::HalfClose => {
+                inner.socket.shut_output();
+                inner.state.apply(Event::HalfClosed(world.now));
+                inner.wake();
+            }
+            Action::Close | Action::Cut => self.end(guard, action),
+            _ => {}
+        }
+        action
+    }
+
+    /// The keeper's review, which also starts the clock on what the connection is doing.
+    pub(super) fn look(&self, world: &World, count: bool) -> Look {
+        let mut guard = self.lock();
+        let inner = &mut *guard;
+        if inner.socket.is_sending() {
+            inner.state.apply(Event::Wrote);
+        }
+        inner.state.apply(Event::Looked(world.now));
+        Look {
+            state: inner.state,
+            holder: count.then(|| policy::holder(&inner.state, &mut inner.socket)),
+            action: self.act(guard, world),
+        }
+    }
+
+    /// Closes it if it can still give way, and says whether it did.
+    pub(super) fn give_way(&self, world: &World) -> bool {
+        let mut guard = self.lock();
+        let inner = &mut *guard;
+        let action = policy::decide(&inner.state, world, &mut inner.socket);
+        let can = matches!(action, Action::GiveWay(_));
+        if can {
+            self.end(guard, Action::Close);
+        }
+        can
+    }
+
+    pub(super) fn poke(&self) {
+        self.poked.store(true, Relaxed);
+        self.lock().wake();
+    }
+
+    /// For its own task. If this is true, that must tell hyper to close.
+    #[inline]
+    pub(super) fn must_ask_to_close(&self) -> bool {
+        let poked = self.poked.load(Relaxed) && self.poked.swap(false, Relaxed);
+        let must = poked && self.review() == Action::AskToClose;
+        if must {
+            self.note(Event::Asked);
+        }
+        must
+    }
+
+    /// Makes `runtime` the one that hears of its socket. Returns the task that had it.
+    pub(super) fn move_to(&self, runner: Runner, runtime: &Handle) -> Option<Waker> {
+        let mut inner = self.lock();
+        inner.state.apply(Event::Moved(runner));
+        let task = inner.task.take();
+        if let Err(error) = inner.socket.move_to(runtime) {
+            self.end(inner, Action::Close);
+            warning!("a connection was lost, since the runtime can't watch its socket: {error}");
+        }
+        task
+    }
+
+    pub(super) fn close(&self) {
+        self.end(self.lock(), Action::Close);
+    }
+
+    fn end(&self, mut inner: MutexGuard<'_, Inner>, action: Action) {
+        let Some(ticket) = inner.ticket.take() else {
+            return;
         };
-        drop((port, membership));
-
-        if let Some(stream) = half_closed {
-            Box::pin(half_close::await_client(stream, &lifecycle, ticket)).await;
-        } else if end == End::Cut {
+        // The client then reads a clean end, even if the close resets what it sent last.
+        if matches!(inner.state.doing, Doing::Finished { .. }) {
+            inner.socket.shut_output();
+        }
+        inner.state.apply(Event::Closed);
+        inner.wake();
+        let held = (inner.socket.close(), inner.upgraded_by.take());
+        drop(inner);
+        drop(held);
+        // At once, before the application takes the descriptor that has just come free.
+        self.roster.outlook.descriptors.note_closed();
+        let _removed = lock(&self.roster.open).remove(&self.number);
+        if action == Action::Cut {
             ticket.cut();
-        } else if wire.is_open() {
-            // hyper is done with the socket and yet it is open, so the application has it.
-            let upgraded = lifecycle.track(Job::Upgraded);
-            drop(ticket);
-            Box::pin(closing::await_upgraded(&wire, &lifecycle, upgraded)).await;
         }
     }
 }
 
-/// Says whether the connection is still open when the listener closes.
-///
-/// This is polled for every request, so it touches the lifecycle only when it must.
-async fn until_closing(mut http: Pin<&mut Http<'_>>, watched: Watched<'_>, tag: Tag) -> bool {
-    let Watched {
-        lifecycle,
-        activity,
-        ..
-    } = watched;
-    let mut closing = pin!(lifecycle.closing_alarm());
-    let (mut alarm_wakes, mut asked_to_close) = (None::<Waker>, false);
-    poll_fn(|cx| {
-        // The probe thread's own progress says nothing of the application's.
-        let _entered = (!on_probe_thread()).then(|| tag.enter());
-        let mut ended = http.as_mut().poll(cx).is_ready();
-        if !ended && activity.should_close() && !std::mem::replace(&mut asked_to_close, true) {
-            http.as_mut().graceful_shutdown();
-            ended = http.as_mut().poll(cx).is_ready();
-        }
-        if ended {
-            return Poll::Ready(false);
-        }
-        // A connection that moves gets a new waker.
-        let set_alarm = !handover::is_wanted()
-            && !alarm_wakes
-                .as_ref()
-                .is_some_and(|waker| waker.will_wake(cx.waker()));
-        if lifecycle.has_reached(Stage::Closing)
-            || (set_alarm && closing.as_mut().poll(cx).is_ready())
-        {
-            return Poll::Ready(true);
-        }
-        if set_alarm {
-            alarm_wakes = Some(cx.waker().clone());
-        }
-        Poll::Pending
-    })
-    .await
+/// Keeps a connection busy with one response.
+pub(super) struct Turn(Arc<Connection>, Purpose);
+
+impl Clone for Turn {
+    fn clone(&self) -> Self {
+        self.0.note(Event::Held(self.1));
+        Self(self.0.clone(), self.1)
+    }
+}
+
+impl Drop for Turn {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.note(Event::Ended(self.1));
+    }
 }

@@ -1,4 +1,4 @@
-//! Keeps descriptors from running out, and makes room for a probe when they have.
+//! Descriptors that are held only to be given up, so that a probe can be accepted at `ulimit -n`.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -6,41 +6,52 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use socket2::{Domain, Socket, Type};
-use tokio::runtime::Handle;
+use tokio::sync::Notify;
 
-use super::roster::Roster;
-use crate::support::events::warning;
 use crate::support::sync::lock;
 
-/// Descriptors that are held only to be given up, when nothing else can be.
-const SPARES: usize = 4;
-
-/// The least time between two warnings.
-const WARN_EVERY: Duration = Duration::from_secs(30);
+/// So many spares go to whoever comes first. The others are the reserve, which only probes keep.
+const FOR_ANYONE: usize = 4;
 
 #[derive(Default)]
 struct State {
     spares: Vec<Socket>,
-    warned: Option<Instant>,
+    reserve: usize,
+    /// The listeners that have clients and no descriptor for them, and since when any has had.
+    backlogs: Option<(usize, Instant)>,
+    /// Set if `accept` has failed since the news were last taken: the requests refused since then.
+    news: Option<usize>,
+    error: String,
 }
 
 /// All of an instance's ports share one.
 #[derive(Default)]
 pub(crate) struct Descriptors {
-    pub(super) roster: Arc<Roster>,
     state: Mutex<State>,
     short: AtomicBool,
-    prepared: AtomicBool,
+    /// A connection has closed while descriptors were short.
+    pub(super) freed: Notify,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Spare {
+    ForAnyone,
+    Reserve,
+}
+
+/// What the keeper needs to know of a shortage.
+pub(super) struct Shortage {
+    pub(super) missing_spares: usize,
+    /// For how long the backlog has not been empty.
+    pub(super) waited: Option<Duration>,
 }
 
 impl Descriptors {
-    /// Call it before a port accepts. The rounds are timed by `application`, so that its lag
-    /// counts against no client.
-    pub(super) fn prepare(&self, application: &Handle) {
-        if !self.prepared.swap(true, Relaxed) {
-            self.fill();
-            application.spawn(Roster::close_the_overdue(Arc::downgrade(&self.roster)));
-        }
+    /// Call it before the first port accepts.
+    pub(super) fn prepare(&self) {
+        let limit = raise_limit().unwrap_or(usize::MAX);
+        lock(&self.state).reserve = (limit / 32).clamp(4, 16);
+        self.fill();
     }
 
     #[inline]
@@ -48,33 +59,43 @@ impl Descriptors {
         self.short.load(Relaxed)
     }
 
-    /// Whether a response should end its connection, to make room for one that waits. A scraper's
-    /// may stay as long as there is a spare for the next probe.
-    #[inline]
-    pub(super) fn must_close(&self, for_application: bool) -> bool {
-        self.are_short() && (for_application || lock(&self.state).spares.is_empty())
+    pub(super) fn shortage(&self) -> Option<Shortage> {
+        let state = self.are_short().then(|| lock(&self.state))?;
+        Some(Shortage {
+            missing_spares: (state.reserve + FOR_ANYONE).saturating_sub(state.spares.len()),
+            waited: state.backlogs.map(|(_, since)| since.elapsed()),
+        })
     }
 
-    /// Gives up a spare after `accept` has failed with `error`. Says whether there was one.
-    pub(crate) fn spend_spare(&self, error: &io::Error) -> bool {
+    /// Gives up a spare after `accept` has failed with `error`, if there is one to give.
+    pub(crate) fn spend_spare(&self, error: &io::Error, or_reserve: bool) -> Option<Spare> {
         let mut state = lock(&self.state);
-        self.short.store(true, Relaxed);
-        let spent = state.spares.pop().is_some();
-        let warn = state
-            .warned
-            .is_none_or(|warned| warned.elapsed() > WARN_EVERY);
-        if warn {
-            state.warned = Some(Instant::now());
-            drop(state);
-            warning!("accept error: {error}; closing unused connections to make room");
+        if !self.short.swap(true, Relaxed) {
+            state.error = error.to_string();
         }
-        spent
+        state.news.get_or_insert(0);
+        let spare = if state.spares.len() > state.reserve {
+            Spare::ForAnyone
+        } else {
+            or_reserve.then_some(Spare::Reserve)?
+        };
+        state.spares.pop().map(|_| spare)
     }
 
     /// Takes back the spares that have been spent, if there is room.
+    #[inline]
     pub(crate) fn restock(&self) {
         if self.are_short() {
             self.fill();
+        }
+    }
+
+    /// The same, after a connection has closed.
+    #[inline]
+    pub(super) fn note_closed(&self) {
+        if self.are_short() {
+            self.fill();
+            self.freed.notify_waiters();
         }
     }
 
@@ -84,22 +105,66 @@ impl Descriptors {
         } else {
             Domain::IPV4
         };
-        let spares = &mut lock(&self.state).spares;
-        while spares.len() < SPARES {
+        let state = &mut *lock(&self.state);
+        while state.spares.len() < state.reserve + FOR_ANYONE {
             match Socket::new(domain, Type::STREAM, None) {
-                Ok(spare) => spares.push(spare),
+                Ok(spare) => state.spares.push(spare),
                 Err(_) => return,
             }
         }
-        self.short.store(false, Relaxed);
+        self.short.store(state.backlogs.is_some(), Relaxed);
     }
 
-    /// Closes a connection that can be spared, if there is one. Says whether it did.
-    ///
-    /// An idle keep-alive connection may be about to send, so it goes only when no spare is left,
-    /// and not once the listener is `closing`, when it has a time of its own to send in.
-    pub(super) fn make_room(&self, closing: bool) -> bool {
-        let last_resort = lock(&self.state).spares.is_empty();
-        self.roster.close_silent() || self.roster.close_unused(last_resort && !closing)
+    /// Clients wait for a descriptor until the result is dropped.
+    pub(super) fn note_backlog(self: &Arc<Self>) -> Backlog {
+        let backlogs = &mut lock(&self.state).backlogs;
+        backlogs.get_or_insert_with(|| (0, Instant::now())).0 += 1;
+        Backlog(self.clone())
     }
+
+    pub(super) fn count_refusal(&self) {
+        *lock(&self.state).news.get_or_insert(0) += 1;
+    }
+
+    /// Why `accept` has failed since the last call, and how many requests have been refused.
+    pub(super) fn take_news(&self) -> Option<(String, usize)> {
+        let state = &mut *lock(&self.state);
+        (state.news.take()).map(|refused| (state.error.clone(), refused))
+    }
+}
+
+pub(super) struct Backlog(Arc<Descriptors>);
+
+impl Drop for Backlog {
+    fn drop(&mut self) {
+        let backlogs = &mut lock(&self.0.state).backlogs;
+        *backlogs = backlogs.and_then(|(count, since)| (count > 1).then(|| (count - 1, since)));
+    }
+}
+
+/// Raises the soft limit to the hard one, and returns it.
+#[cfg(unix)]
+fn raise_limit() -> Option<usize> {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    /// Some container runtimes allow a billion, and a child that closes every descriptor in turn
+    /// would take minutes. macOS refuses more than its `OPEN_MAX`.
+    const CEILING: u64 = if cfg!(target_os = "macos") {
+        10_240
+    } else {
+        1 << 20
+    };
+
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(CEILING).min(CEILING);
+    if limit.current? < wanted {
+        limit.current = Some(wanted);
+        let _ = setrlimit(Resource::Nofile, limit);
+    }
+    getrlimit(Resource::Nofile).current?.try_into().ok()
+}
+
+#[cfg(not(unix))]
+fn raise_limit() -> Option<usize> {
+    None
 }

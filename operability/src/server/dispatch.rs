@@ -2,11 +2,12 @@
 
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
-use axum::http::{Extensions, Method, Request, StatusCode};
+use axum::body::Body;
+use axum::http::{Extensions, Method, Request, StatusCode, Version};
 use axum::response::Response;
 use axum::routing::future::RouteFuture;
 use futures_util::FutureExt;
@@ -14,26 +15,34 @@ use hyper::body::Incoming;
 use pin_project_lite::pin_project;
 use tower::{Service, ServiceExt};
 
-use super::activity::Activity;
 use super::app::{Address, App};
-use super::handover;
+use super::connection::{Connection, Turn};
+use super::outgoing::Outgoing;
+use super::policy::{Action, Input, Kernel};
 use super::port::Port;
+use super::runner;
+use super::state::{Event, Purpose, Speaks};
 use crate::endpoints::{Caller, Route};
-use crate::layers::{say_close, take_answered, upgrades};
+use crate::layers::{arrive, expect_route, say_close, share_record, upgrades};
 use crate::lifecycle::Stage;
-use crate::reply::{Answer, Reply, starting};
+use crate::metrics::requests::{Fault, InFlight};
+use crate::reply::{Answer, Reply, starting, unavailable};
 use crate::support::sync::lock;
 use crate::support::threads::on_probe_thread;
+
+/// After a request that took this long, we ask the kernel whether its client is still there. hyper
+/// knows that only once the runtime has polled for I/O.
+const LONG_ENOUGH_TO_LEAVE: Duration = Duration::from_millis(5);
 
 /// One connection's service.
 pub(super) struct Dispatch(Arc<Client>);
 
 struct Client {
     port: Arc<Port>,
-    activity: Arc<Activity>,
+    connection: Arc<Connection>,
     caller: Caller,
-    /// What each request learns of the connection's TLS. `None` in plaintext.
-    tls: Option<Extensions>,
+    /// What each request learns of the connection's TLS. It is not set in plaintext.
+    tls: OnceLock<Extensions>,
     /// The application is made for the peer on its first request for it.
     peer_and_app: Mutex<(Option<Address>, Option<App>)>,
 }
@@ -41,127 +50,133 @@ struct Client {
 impl Dispatch {
     pub(super) fn new(
         port: Arc<Port>,
+        connection: Arc<Connection>,
         peer: Address,
         caller: Caller,
-        tls: Option<Extensions>,
-        activity: Arc<Activity>,
     ) -> Self {
         Self(Arc::new(Client {
             port,
-            activity,
+            connection,
             caller,
-            tls,
+            tls: OnceLock::new(),
             peer_and_app: Mutex::new((Some(peer), None)),
         }))
+    }
+
+    pub(super) fn address(&self) -> Option<std::net::SocketAddr> {
+        self.0.caller.address()
+    }
+
+    pub(super) fn set_tls(&self, extensions: Option<Extensions>) {
+        if let Some(extensions) = extensions {
+            let _ = self.0.tls.set(extensions);
+        }
     }
 }
 
 impl hyper::service::Service<Request<Incoming>> for Dispatch {
-    type Response = Response;
+    type Response = Response<Outgoing>;
     type Error = Infallible;
     type Future = Exchange;
 
     #[inline]
     fn call(&self, mut request: Request<Incoming>) -> Exchange {
         let client = &self.0;
-        let (port, version) = (&client.port, request.version());
-        let tunnel = request.method() == Method::CONNECT;
-        if let Some(tls) = &client.tls {
+        let (port, connection, tls) = (&client.port, &client.connection, client.tls.get());
+        if let Some(tls) = tls {
             request.extensions_mut().extend(tls.clone());
         }
+        let speaks = match request.version() {
+            Version::HTTP_2 => Speaks::Http2,
+            _ => Speaks::Http1,
+        };
+        let tunnel = request.method() == Method::CONNECT;
         // Read first, since a port gets its TLS just before it opens.
         let open = port.app.is_open();
         let route = port.route(request.uri().path());
-        let in_the_clear = client.tls.is_none() && port.tls.get().is_some();
-        let for_application = route.is_none() && open && !in_the_clear;
-        let may_never_end = for_application || route.is_some_and(Route::streams);
-        client.activity.note_request(version, may_never_end);
-        if for_application {
-            port.shared.departure.lifecycle.note_request();
-            if client.activity.is_http2() && client.is_sent_away() {
-                client.activity.close_gracefully();
+        let in_the_clear = tls.is_none() && port.tls.get().is_some();
+        let purpose = match route {
+            None if open && !in_the_clear => Purpose::Application,
+            Some(route) if route.streams() => Purpose::Watch,
+            _ => Purpose::Endpoint,
+        };
+        let mut turn = connection.begin(purpose, speaks);
+        let mut record =
+            (route.is_none()).then(|| arrive(&port.shared.requests, &request, tls.is_some()));
+
+        let step = match (route, &mut record) {
+            _ if in_the_clear => client.in_the_clear(route, request).into(),
+            (Some(route), _) => (port.shared.endpoints)
+                .answer(route, request, client.caller)
+                .into(),
+            (None, Some(record)) if open => {
+                port.shared.departure.lifecycle.note_request();
+                if on_probe_thread() && connection.review() == Action::Refuse {
+                    turn = connection.begin(Purpose::Endpoint, speaks);
+                    client.refuse(record).into()
+                } else {
+                    if on_probe_thread() || speaks == Speaks::Http2 {
+                        record.wait_for_worker();
+                    }
+                    if on_probe_thread() && speaks == Speaks::Http2 {
+                        runner::start_stream_on_workers();
+                    }
+                    Step::Waiting {
+                        request: Some(request),
+                    }
+                }
             }
-        }
+            (None, _) => Answer::from(starting()).into(),
+        };
         Exchange {
+            step,
+            record,
+            turn: Some(turn),
             client: client.clone(),
-            for_application,
+            speaks,
             tunnel,
-            pending: match route {
-                _ if for_application && !on_probe_thread() => client.call_app(request),
-                _ if for_application => client.call_app_after_moving(request).into(),
-                _ if in_the_clear => client.in_the_clear(request).into(),
-                Some(route) => port
-                    .shared
-                    .endpoints
-                    .answer(route, request, client.caller)
-                    .into(),
-                None => Answer::from(starting()).into(),
-            },
         }
     }
 }
 
 impl Client {
-    /// A port that speaks TLS gives a plaintext client the two verdicts at most.
-    fn in_the_clear(&self, request: Request<Incoming>) -> Answer {
-        let path = request.uri().path();
-        let allowed =
-            path.starts_with("/-/") && self.port.tls.get().is_some_and(|tls| tls.plaintext_probes);
-        if let Some(route) = self
-            .port
-            .route(path)
-            .and_then(Route::verdict_only)
-            .filter(|_| allowed)
-        {
-            return self
-                .port
-                .shared
-                .endpoints
-                .answer(route, request, self.caller);
+    /// A port that speaks TLS gives a plaintext client the verdicts at most.
+    fn in_the_clear(&self, route: Option<Route>, request: Request<Incoming>) -> Answer {
+        let allowed = request.uri().path().starts_with("/-/")
+            && self.port.tls.get().is_some_and(|tls| tls.plaintext_probes);
+        if let Some(route) = route.and_then(Route::verdict_only).filter(|_| allowed) {
+            return (self.port.shared.endpoints).answer(route, request, self.caller);
         }
-        self.activity.close_gracefully();
+        self.connection.note(Event::Dismissed);
         Reply::problem(StatusCode::BAD_REQUEST, "this port speaks TLS; use https")
             .to(request.method())
             .into()
     }
 
-    /// Whether an HTTP/2 client gets GOAWAY now. In a drain it gets that only once the delay is
-    /// over, when its next connection can't be routed back here.
-    fn is_sent_away(&self) -> bool {
-        let departure = &self.port.shared.departure;
-        departure.is_due(true) && !departure.lifecycle.has_reached(Stage::Draining)
-    }
-
-    fn call_app_after_moving(self: &Arc<Self>, request: Request<Incoming>) -> Answer {
-        let (client, moved) = (self.clone(), handover::to_application());
-        let later = async move {
-            moved.await;
-            // After a long queue the drain may have been cut, and nobody waits for this any more.
-            if client
-                .port
-                .shared
-                .departure
-                .lifecycle
-                .has_reached(Stage::Cutting)
-            {
-                return std::future::pending().await;
-            }
-            client.call_app(request).await
-        };
-        Answer::Later(Box::pin(later))
+    #[cold]
+    fn refuse(&self, record: &mut InFlight) -> Answer {
+        record.fail(Fault::Refused);
+        self.port.shared.descriptors.count_refusal();
+        self.connection.note(Event::Dismissed);
+        unavailable("the service has no room for another request", 1).into()
     }
 
     #[inline]
-    fn call_app(&self, request: Request<Incoming>) -> Pending {
+    fn call_app(&self, mut request: Request<Incoming>, record: &InFlight) -> Step {
+        share_record(record, request.extensions_mut());
         let (peer, app) = &mut *lock(&self.peer_and_app);
         if let Some(peer) = peer.take() {
             *app = self.port.app.app_for(peer);
         }
         match app {
-            Some(App::Router(router)) => Pending::Routed {
-                future: router.call(request),
-            },
+            Some(App::Router(router)) => {
+                expect_route(record);
+                Step::Routed {
+                    future: router.call(request),
+                }
+            }
             Some(App::Wrapped(service)) => {
+                record.route("").switch();
                 let response = service.clone().oneshot(request.map(Body::new));
                 Answer::Later(response.map(|Ok(response)| response).boxed()).into()
             }
@@ -170,29 +185,45 @@ impl Client {
     }
 }
 
-pin_project! {
-    #[project = PendingProjection]
-    enum Pending {
-        Answered { answer: Answer },
-        Routed { #[pin] future: RouteFuture<Infallible> },
+impl Drop for Client {
+    /// Dropping a wrapped application runs the user's code. A router is only a reference, which the
+    /// port outlives.
+    fn drop(&mut self) {
+        let app = lock(&self.peer_and_app).1.take();
+        if let Some(app @ App::Wrapped(_)) = app
+            && on_probe_thread()
+        {
+            self.port.shared.application.spawn(async { drop(app) });
+        }
     }
 }
 
-impl From<Answer> for Pending {
+pin_project! {
+    #[project = StepProjection]
+    enum Step {
+        // For a worker.
+        Waiting { request: Option<Request<Incoming>> },
+        Routed { #[pin] future: RouteFuture<Infallible> },
+        Answered { answer: Answer },
+    }
+}
+
+impl From<Answer> for Step {
     #[inline]
     fn from(answer: Answer) -> Self {
         Self::Answered { answer }
     }
 }
 
-impl Future for Pending {
+impl Future for Step {
     type Output = Response;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Response> {
         match self.project() {
-            PendingProjection::Answered { answer } => answer.poll_unpin(cx),
-            PendingProjection::Routed { future } => future.poll(cx).map(|Ok(response)| response),
+            StepProjection::Waiting { .. } => Poll::Pending,
+            StepProjection::Routed { future } => future.poll(cx).map(|Ok(response)| response),
+            StepProjection::Answered { answer } => answer.poll_unpin(cx),
         }
     }
 }
@@ -200,39 +231,66 @@ impl Future for Pending {
 pin_project! {
     pub(super) struct Exchange {
         #[pin]
-        pending: Pending,
+        step: Step,
+        // These two go on with the response's body.
+        record: Option<InFlight>,
+        turn: Option<Turn>,
         client: Arc<Client>,
-        for_application: bool,
+        speaks: Speaks,
         tunnel: bool,
     }
 }
 
 impl Future for Exchange {
-    type Output = Result<Response, Infallible>;
+    type Output = Result<Response<Outgoing>, Infallible>;
 
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let this = self.project();
-        let mut response = ready!(this.pending.poll(cx));
-        let (shared, activity) = (&this.client.port.shared, &this.client.activity);
-        let (for_application, tunnel) = (*this.for_application, *this.tunnel);
+        let mut this = self.project();
+        let (shared, connection) = (&this.client.port.shared, &this.client.connection);
+        let mut response = ready!(match this.record.as_mut().filter(|_| !on_probe_thread()) {
+            // A request that waits needs no waker, since it is polled when it reaches a worker.
+            None => this.step.poll(cx),
+            Some(record) => {
+                if let StepProjection::Waiting { request } = this.step.as_mut().project() {
+                    // After a long queue the drain may have been cut, and nobody waits for it.
+                    let wanted = !shared.departure.lifecycle.has_reached(Stage::Cutting);
+                    let Some(request) = request.take().filter(|_| wanted) else {
+                        return Poll::Pending;
+                    };
+                    record.first_poll(shared.label.tag(), cx, |record, cx| {
+                        this.step.set(this.client.call_app(request, record));
+                        this.step.poll(cx)
+                    })
+                } else {
+                    record.poll(cx, |cx| this.step.poll(cx))
+                }
+            }
+        });
 
-        if (shared.departure.is_due(for_application)
-            || shared.descriptors.must_close(for_application))
-            && !activity.is_http2()
+        if let Some(record) = this.record.as_mut()
+            && record.answer(response.status().as_u16()) >= LONG_ENOUGH_TO_LEAVE
+            && connection.lock().socket.input() == Input::End
         {
-            say_close(&mut response, tunnel);
+            record.fail(Fault::Aborted);
         }
-        let request = || for_application.then(take_answered).flatten();
-        if response.body().size_hint().exact().is_none() {
-            activity.follow_stream(response.body_mut(), request());
-        } else if upgrades(response.status(), tunnel)
-            && !activity.is_http2()
-            && let Some(request) = request()
-        {
-            activity.follow_upgrade(request);
+        let http2 = *this.speaks == Speaks::Http2;
+        if upgrades(response.status(), *this.tunnel) {
+            if http2 {
+                // We can't see the end of the tunnel, so the connection stays busy.
+                connection.note(Event::Held(Purpose::Application));
+            } else {
+                connection.upgrade(this.record.take());
+            }
         }
-        activity.note_response();
-        Poll::Ready(Ok(response))
+        match connection.review() {
+            Action::SayClose => say_close(&mut response, *this.tunnel),
+            Action::AskToClose => connection.poke(),
+            _ => {}
+        }
+        let (record, turn) = (this.record.take(), this.turn.take());
+        Poll::Ready(Ok(
+            response.map(|body| Outgoing::new(body, record, turn, http2))
+        ))
     }
 }

@@ -14,14 +14,32 @@ use tokio::net::TcpListener;
 use tokio::net::UnixListener;
 
 use super::app::Address;
-use super::stream::Stream;
+use super::stream::{Stream, tune};
 
-pub(super) type Accepted = io::Result<(Stream, Address)>;
+pub(super) struct Accepted {
+    pub(super) stream: Stream,
+    pub(super) peer: Address,
+    /// It took one of the descriptors that are kept for probes.
+    pub(super) on_reserve: bool,
+}
+
+impl Accepted {
+    pub(super) fn new(stream: Stream, peer: impl Any + Send) -> Self {
+        Self {
+            stream,
+            peer: Box::new(peer),
+            on_reserve: false,
+        }
+    }
+}
 
 /// Raises the backlog from tokio's 128 to the most that the system allows. Past the backlog the
 /// kernel drops a new connection's first packet, and its client waits for a second to try again.
-pub(crate) fn widen_backlog(listener: &dyn Any) {
+///
+/// It also sets the options that connections inherit.
+pub(crate) fn prepare(listener: &dyn Any) {
     let socket = listener.downcast_ref::<TcpListener>().map(SockRef::from);
+    let socket = socket.inspect(tune);
     #[cfg(unix)]
     let socket = socket.or_else(|| listener.downcast_ref::<UnixListener>().map(SockRef::from));
     if let Some(socket) = socket {
@@ -55,10 +73,15 @@ impl Attached {
         Ok(self.0.into_inner())
     }
 
-    pub(super) fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<Accepted> {
+    /// Calls `accept` once a client may be waiting, until that no longer says `WouldBlock`.
+    pub(super) fn poll_accept(
+        &self,
+        cx: &mut Context<'_>,
+        mut accept: impl FnMut(&Detached) -> io::Result<Accepted>,
+    ) -> Poll<io::Result<Accepted>> {
         loop {
             let mut ready = std::task::ready!(self.0.poll_read_ready(cx))?;
-            if let Ok(accepted) = ready.try_io(|listener| listener.get_ref().accept()) {
+            if let Ok(accepted) = ready.try_io(|listener| accept(listener.get_ref())) {
                 return Poll::Ready(accepted);
             }
         }
@@ -88,10 +111,16 @@ impl Attached {
         self.0.into_std().map(Detached::Tcp)
     }
 
-    pub(super) fn poll_accept(&self, cx: &mut Context<'_>) -> Poll<Accepted> {
-        self.0
-            .poll_accept(cx)
-            .map_ok(|(stream, peer)| (Stream::Tcp(stream), Box::new(peer) as Address))
+    /// Only tokio can accept here, and descriptors don't run out.
+    pub(super) fn poll_accept(
+        &self,
+        cx: &mut Context<'_>,
+        _: impl FnMut(&Detached) -> io::Result<Accepted>,
+    ) -> Poll<io::Result<Accepted>> {
+        self.0.poll_accept(cx).map_ok(|(stream, peer)| {
+            tune(&SockRef::from(&stream));
+            Accepted::new(Stream::Tcp(stream), peer)
+        })
     }
 }
 
@@ -128,20 +157,32 @@ impl Detached {
         ShutOut(self)
     }
 
+    pub(super) fn socket(&self) -> SockRef<'_> {
+        match self {
+            Self::Tcp(listener) => listener.into(),
+            #[cfg(unix)]
+            Self::Unix(listener) => listener.into(),
+        }
+    }
+
     /// Asks the kernel itself, so `WouldBlock` means that the backlog is empty right now.
-    pub(super) fn accept(&self) -> Accepted {
+    pub(super) fn accept(&self) -> io::Result<Accepted> {
         match self {
             Self::Tcp(listener) => {
                 let (stream, peer) = listener.accept()?;
                 stream.set_nonblocking(true)?;
-                Ok((Stream::NewTcp(stream), Box::new(peer)))
+                // It has the listener's options, unless it arrived before those were set.
+                if !stream.nodelay().unwrap_or(true) {
+                    tune(&SockRef::from(&stream));
+                }
+                Ok(Accepted::new(Stream::NewTcp(stream), peer))
             }
             #[cfg(unix)]
             Self::Unix(listener) => {
                 let (stream, peer) = listener.accept()?;
                 stream.set_nonblocking(true)?;
                 let peer = tokio::net::unix::SocketAddr::from(peer);
-                Ok((Stream::NewUnix(stream), Box::new(peer)))
+                Ok(Accepted::new(Stream::NewUnix(stream), peer))
             }
         }
     }

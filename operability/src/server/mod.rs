@@ -4,30 +4,39 @@
 //! closes idle connections while a request may be on the wire, and makes a probe wait behind the
 //! application's requests.
 //!
-//! A connection starts on the probe thread, which answers the endpoints. At its first request for
-//! the application it moves to the application's runtime, and stays there.
+//! A connection starts on the probe thread, which answers the endpoints. A request for the
+//! application moves it to the workers. It comes back when it is idle, and at once if they lag.
+//!
+//! Read `state` and `policy` first. The other modules do the I/O around those two.
 
 mod accept;
-mod activity;
+mod alarms;
 mod app;
-mod closing;
 mod connection;
 mod descriptors;
 mod dispatch;
-mod half_close;
-mod handover;
+mod keeper;
+mod kernel;
 mod listener;
+mod outgoing;
+mod outlook;
+mod policy;
 mod port;
-mod roster;
+mod runner;
+mod session;
+mod shared;
 mod socket;
+mod state;
 mod stream;
 mod tls;
+mod wire;
 
 pub(crate) use accept::start;
 pub use app::IntoApp;
-pub(crate) use listener::widen_backlog;
+pub(crate) use listener::prepare;
 pub use port::Expose;
-pub(crate) use port::{Port, Shared};
+pub(crate) use port::Port;
+pub(crate) use shared::Shared;
 pub use tls::IntoTls;
 pub(crate) use tls::{Inspect, TlsSetup};
 #[cfg(feature = "rustls-0_23")]

@@ -5,15 +5,12 @@ use std::sync::{Arc, OnceLock};
 
 use axum::serve::Listener;
 use hyper_util::server::conn::auto;
-use tokio::runtime::Handle;
 
 use super::app::{AppSlot, IntoApp};
-use super::descriptors::Descriptors;
-use super::handover::Executor;
+use super::runner::Executor;
+use super::shared::Shared;
 use super::tls::{Handshake, Inspect, TlsSetup};
-use crate::endpoints::{Endpoints, Route};
-use crate::layers::{Departure, RequestMetrics};
-use crate::watchdog::polls::Label;
+use crate::endpoints::Route;
 
 /// Which endpoints a port answers. The paths that it leaves out go to the application.
 ///
@@ -44,18 +41,6 @@ pub enum Expose {
     Verdicts,
     /// No endpoint.
     Nothing,
-}
-
-/// The parts of the instance that all its ports use.
-#[derive(Clone)]
-pub(crate) struct Shared {
-    pub(crate) departure: Departure,
-    pub(crate) endpoints: Arc<Endpoints>,
-    pub(crate) descriptors: Arc<Descriptors>,
-    pub(crate) application: Handle,
-    pub(crate) probe_thread: Handle,
-    /// Names a connection's task while it runs no route.
-    pub(crate) label: Arc<Label>,
 }
 
 pub(crate) struct Port {
@@ -93,8 +78,8 @@ impl Port {
     }
 
     /// Requests get 503 until the port is [opened](Self::open).
-    pub(crate) fn set_app<L: Listener>(&self, app: impl IntoApp<L>, metrics: RequestMetrics) {
-        self.app.fill(app, metrics);
+    pub(crate) fn set_app<L: Listener>(&self, app: impl IntoApp<L>) {
+        self.app.fill(app);
     }
 
     /// Returns what watches the certificate, unless the port has TLS already.

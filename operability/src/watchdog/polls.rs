@@ -123,6 +123,12 @@ impl Tag {
         Entered(outer.unwrap_or(0))
     }
 
+    /// Renames this thread's work until the result of an earlier [`enter`](Self::enter) is dropped.
+    #[inline]
+    pub(crate) fn switch(self) {
+        let _ = NOTE.try_with(|note| note.step(self.0));
+    }
+
     /// Names each poll of `future`.
     pub(crate) async fn watch<F: Future>(self, future: F) -> F::Output {
         let mut future = pin!(future);

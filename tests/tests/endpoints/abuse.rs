@@ -89,7 +89,7 @@ async fn out_of_descriptors_it_serves_whom_it_has_does_not_spin_and_recovers() {
         crowd.push(TcpStream::connect(address).await.unwrap());
     }
 
-    subject.output.line_with("accept error").await;
+    subject.output.line_with("Too many open files").await;
 
     // A loop that spun would use all 200 ticks of these two seconds.
     let before = ticks(&subject);

@@ -23,13 +23,10 @@ async fn five_hundred_requests_behind_blocked_workers_are_all_answered() {
     for _ in 0..500 {
         clients.push(in_time("the kernel accepts", ask(address, "/")).await);
     }
+    let mut idle = TcpStream::connect(address).await.unwrap();
     workers.ops.shutdown();
-    eventually("the listener closes", async || {
-        TcpStream::connect(address).await.is_err()
-    })
-    .await;
-    // Longer than an idle connection is given.
-    tokio::time::sleep(Duration::from_secs(3)).await;
+    // So the others have waited for longer than an idle connection is given.
+    assert_eq!(http::rest(&mut idle).await, "");
     workers.gate.open();
     assert_all_answered(clients).await;
     logs.line_with("drained").await;

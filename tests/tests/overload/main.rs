@@ -5,7 +5,9 @@ mod culprits;
 mod descriptors;
 mod drain;
 mod log;
+mod queue;
 mod report;
+mod reused;
 mod verdict;
 
 use std::net::SocketAddr;

@@ -252,17 +252,19 @@ async fn a_request_in_flight_is_finished_on_both_versions_of_http() {
     service.drained().await;
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn outside_a_drain_only_a_connection_that_never_asks_is_closed() {
     let service = serve(builder()).await;
+    // The instance now runs on this runtime's clock, which must not jump while sockets connect.
+    tokio::time::resume();
     let mut silent = [
         connect(&service, b"").await,
         connect(&service, &GET[..20]).await,
     ];
     let mut idle = reused(&service).await;
-
     tokio::time::pause();
-    tokio::time::sleep(Duration::from_secs(3600)).await;
+
+    tokio::time::sleep(Duration::from_secs(600)).await;
     tokio::time::resume();
 
     for stream in &mut silent {

@@ -96,11 +96,12 @@ async fn an_http2_download_over_tls_survives_a_drain() {
     in_time("the drain", serving).await.unwrap().unwrap();
 }
 
-/// Opens an HTTP/2 connection, starts a drain, and reads until the server has no more to say.
+/// Sends a request on HTTP/2, starts a drain, and reads until the server has no more to say.
 async fn after_the_last_goaway(service: &Service) -> TcpStream {
     const PING: u8 = 6;
     let preface_and_settings = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
-    let mut stream = connect(service, preface_and_settings).await;
+    let get = b"\0\0\x03\x01\x05\0\0\0\x01\x82\x86\x84";
+    let mut stream = connect(service, &[&preface_and_settings[..], get].concat()).await;
     let mut head = [0; 9];
     while in_time("a frame", stream.read_exact(&mut head))
         .await
@@ -125,8 +126,8 @@ async fn after_the_last_goaway(service: &Service) -> TcpStream {
 async fn a_stream_that_crosses_the_last_goaway_meets_no_reset() {
     let service = Service::start(&instance(), app()).await;
     let mut stream = after_the_last_goaway(&service).await;
-    let headers = b"\0\0\x03\x01\x04\0\0\0\x01\x83\x86\x84";
-    let data = b"\0\0\x01\0\0\0\0\0\x01x";
+    let headers = b"\0\0\x03\x01\x04\0\0\0\x03\x83\x86\x84";
+    let data = b"\0\0\x01\0\0\0\0\0\x03x";
     stream.write_all(headers).await.unwrap();
     for _ in 0..100 {
         tokio::task::yield_now().await;

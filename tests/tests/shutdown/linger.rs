@@ -80,7 +80,6 @@ async fn a_response_that_pauses_for_longer_than_the_linger_still_gets_it() {
     let mut idle = reused(&service).await;
     close_listener(&service).await;
     rest(&mut idle).await;
-    sleep(Duration::from_millis(200)).await;
 
     unread.read_exact(&mut vec![0; SIZE]).await.unwrap();
     drop(resume);

@@ -6,6 +6,7 @@ mod late_bytes;
 mod linger;
 mod shapes;
 mod signals;
+mod sockets;
 mod streams;
 mod supervised;
 mod watchdog;

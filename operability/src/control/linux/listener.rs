@@ -95,7 +95,7 @@ fn accept(
 ) -> Poll<io::Result<UnixStream>> {
     let mut accepted = listener.poll_accept(cx);
     while let Poll::Ready(Err(error)) = &accepted
-        && (spare.take().is_some() || shared.descriptors.spend_spare(error))
+        && (spare.take().is_some() || shared.descriptors.spend_spare(error, true).is_some())
     {
         accepted = listener.poll_accept(cx);
     }

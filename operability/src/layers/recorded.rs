@@ -1,0 +1,83 @@
+//! A response's body, which ends its request's record.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use axum::body::{Body, Bytes};
+use hyper::body::{Body as HttpBody, Frame, SizeHint};
+
+use crate::metrics::requests::{Fault, InFlight};
+
+pub(crate) struct Recorded {
+    body: Body,
+    record: Option<InFlight>,
+    /// Whether dropping it now means that the client got no response.
+    unread: bool,
+}
+
+impl Recorded {
+    #[inline]
+    pub(crate) fn new(body: Body, record: Option<InFlight>) -> Self {
+        Self {
+            // It is counted before the client can have its answer.
+            record: record.filter(|_| !body.is_end_stream()),
+            body,
+            unread: false,
+        }
+    }
+
+    pub(crate) fn abort_unless_read(&mut self) {
+        self.unread = true;
+    }
+}
+
+impl HttpBody for Recorded {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    #[inline]
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        let Self {
+            body,
+            record,
+            unread,
+        } = &mut *self;
+        *unread = false;
+        let Some(request) = record else {
+            return Pin::new(body).poll_frame(cx);
+        };
+        let poll = request.poll(cx, |cx| Pin::new(&mut *body).poll_frame(cx));
+        match &poll {
+            Poll::Pending => return poll,
+            Poll::Ready(Some(Err(error))) => request.fail_body(error),
+            Poll::Ready(Some(Ok(frame))) if frame.is_data() && !body.is_end_stream() => {
+                return poll;
+            }
+            Poll::Ready(_) => {}
+        }
+        *record = None;
+        poll
+    }
+
+    #[inline]
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    #[inline]
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for Recorded {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(record) = self.record.as_mut().filter(|_| self.unread) {
+            record.fail(Fault::Aborted);
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The application's requests: those in flight, and how long the others took.
+//!
+//! Each has one record, from the arrival of its head to the end of its response. The metrics, the
+//! drain, the watchdog and the exit report all read that record.
+
+mod in_flight;
+mod lane;
+mod registry;
+
+pub(crate) use in_flight::InFlight;
+pub(crate) use lane::{BOUNDS, Fault};
+pub(crate) use registry::{Record, Requests, Route};

@@ -1,0 +1,106 @@
+//! The [`World`] as any thread can read it without a lock. The keeper writes it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use super::descriptors::Descriptors;
+use super::policy::{Pressure, World};
+use super::state::Time;
+use crate::layers::Departure;
+use crate::lifecycle::Stage;
+
+const NEVER: u64 = u64::MAX;
+
+pub(super) struct Outlook {
+    pub(super) departure: Departure,
+    pub(super) descriptors: Arc<Descriptors>,
+    /// These two are in milliseconds.
+    now: AtomicU64,
+    closed_at: AtomicU64,
+    pressure: AtomicU8,
+    lagging: AtomicBool,
+    /// The workers have a connection on which a probe could arrive.
+    watched: AtomicBool,
+    /// Ends the keeper's sleep.
+    pub(super) alarm: Notify,
+}
+
+impl Outlook {
+    pub(super) fn new(departure: Departure, descriptors: Arc<Descriptors>) -> Self {
+        Self {
+            departure,
+            descriptors,
+            now: AtomicU64::new(0),
+            closed_at: AtomicU64::new(NEVER),
+            pressure: AtomicU8::new(Pressure::Short as u8),
+            lagging: AtomicBool::new(false),
+            watched: AtomicBool::new(false),
+            alarm: Notify::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn world(&self) -> World {
+        let lifecycle = &self.departure.lifecycle;
+        let (stage, closed_at) = (lifecycle.stage(), self.closed_at.load(Relaxed));
+        World {
+            now: self.now(),
+            stage,
+            closed_at: (closed_at != NEVER).then(|| Duration::from_millis(closed_at)),
+            hurried: stage >= Stage::Closing && lifecycle.is_hurried(),
+            unready: self.departure.is_unready(),
+            pressure: self.pressure(),
+            lagging: self.lagging.load(Relaxed),
+        }
+    }
+
+    #[inline]
+    pub(super) fn now(&self) -> Time {
+        Duration::from_millis(self.now.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn pressure(&self) -> Pressure {
+        if self.descriptors.are_short() {
+            Pressure::ALL[usize::from(self.pressure.load(Relaxed))]
+        } else {
+            Pressure::None
+        }
+    }
+
+    pub(super) fn set_time(&self, now: Time) {
+        let now = u64::try_from(now.as_millis()).unwrap_or(NEVER);
+        self.now.store(now, Relaxed);
+        if self.departure.lifecycle.has_reached(Stage::Closing) {
+            self.closed_at.fetch_min(now, Relaxed);
+        }
+    }
+
+    /// Sets what the pressure is whenever descriptors are short.
+    pub(super) fn set_pressure(&self, pressure: Pressure) {
+        self.pressure.store(pressure as u8, Relaxed);
+    }
+
+    pub(super) fn set_lagging(&self, lagging: bool) {
+        self.lagging.store(lagging, Relaxed);
+    }
+
+    /// Makes the keeper watch the workers for lag.
+    #[inline]
+    pub(super) fn watch_workers(&self) {
+        if !self.watched.load(Relaxed) && !self.watched.swap(true, Relaxed) {
+            self.alarm.notify_one();
+        }
+    }
+
+    pub(super) fn are_workers_watched(&self) -> bool {
+        self.watched.load(Relaxed)
+    }
+
+    pub(super) fn set_workers_watched(&self, watched: bool) {
+        self.watched.store(watched, Relaxed);
+    }
+}
