@@ -60,6 +60,15 @@ fn no_request_of_an_idle_pinned_client_is_lost() {
 }
 
 #[test]
+fn clients_that_outlast_the_linger_find_their_connection_closed_and_open_another() {
+    let (code, report) = drill("--restarts 1 --lag-ms 100 --service operability dormant");
+    assert!(
+        row(&report, "operability").0 > 0 && code == Some(0),
+        "{report}"
+    );
+}
+
+#[test]
 fn no_http2_request_is_lost() {
     only_the_control_loses("http2");
 }
@@ -77,7 +86,8 @@ fn the_engine_speaks_http1_and_http2_over_tls() {
 
 #[test]
 fn no_request_is_lost_over_tls() {
-    let (code, report) = drill("--restarts 2 --delay-ms 1800 --lag-ms 600 --service tls");
+    let (code, report) =
+        drill("--restarts 2 --delay-ms 1800 --lag-ms 600 --service tls busy idle http2");
     assert!(row(&report, "tls").0 > 0 && code == Some(0), "{report}");
 }
 

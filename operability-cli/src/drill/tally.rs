@@ -15,6 +15,8 @@ pub enum Clients {
     Pinned,
     /// 100 keep-alive connections that pause for up to 2s
     Idle,
+    /// 100 that pause for up to 5s, and so may find their connection closed
+    Dormant,
     /// 4 clients that open a connection for each request
     New,
     /// 2 HTTP/2 connections with 4 streams each
@@ -26,6 +28,7 @@ impl Clients {
         match self {
             Self::Pinned => "pinned",
             Self::Idle => "idle",
+            Self::Dormant => "dormant",
             Self::New => "new",
             Self::Http2 => "http2",
         }

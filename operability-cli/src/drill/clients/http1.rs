@@ -21,9 +21,21 @@ const ROUND_TRIP: Duration = Duration::from_millis(1);
 type Connection = SendRequest<Full<Bytes>>;
 
 #[derive(Default)]
-pub(super) struct Pool(Option<(Connection, Peer)>);
+pub(super) struct Pool {
+    idle: Option<(Connection, Peer)>,
+    sends_at_once: bool,
+}
 
 impl Pool {
+    /// For clients that are idle for longer than a server waits. Some would cross its close within
+    /// a round trip, whatever the server does.
+    pub(super) fn on_one_machine() -> Self {
+        Self {
+            idle: None,
+            sends_at_once: true,
+        }
+    }
+
     pub(super) async fn send(
         &mut self,
         wire: &Wire,
@@ -33,7 +45,9 @@ impl Pool {
         let mut connection = self.take(wire, attempt).await?;
         let head = wire.head(request, attempt.peer, Protocol::Http1);
         let head = head.map_err(Failure::connect)?;
-        tokio::time::sleep(ROUND_TRIP).await;
+        if !self.sends_at_once {
+            tokio::time::sleep(ROUND_TRIP).await;
+        }
         let response = connection.send_request(head.map(|()| request.body.clone().into()));
         let response = response.await.map_err(|error| {
             if error.is_canceled() {
@@ -50,13 +64,13 @@ impl Pool {
                 answer.data(chunk);
             }
         }
-        self.0 = Some((connection, attempt.peer));
+        self.idle = Some((connection, attempt.peer));
         answer.judge()
     }
 
     async fn take(&mut self, wire: &Wire, attempt: &mut Attempt) -> Result<Connection, Failure> {
         // hyper ends a connection whose last response said that it would close.
-        if let Some((mut connection, peer)) = self.0.take()
+        if let Some((mut connection, peer)) = self.idle.take()
             && connection.ready().await.is_ok()
         {
             attempt.peer = peer;

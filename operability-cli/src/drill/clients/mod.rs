@@ -65,6 +65,9 @@ fn clients(kind: Clients) -> Vec<Client> {
     match kind {
         Clients::Pinned => keep_alive.take(8).collect(),
         Clients::Idle => keep_alive.take(100).collect(),
+        Clients::Dormant => repeat_with(|| Client::KeepAlive(http1::Pool::on_one_machine()))
+            .take(100)
+            .collect(),
         Clients::New => repeat_with(|| Client::OneOff).take(4).collect(),
         Clients::Http2 => (repeat_with(http2::Pool::default).take(2))
             .flat_map(|connection| repeat_n(connection, 4).map(Client::Http2))
@@ -77,6 +80,7 @@ fn longest_pause(kind: Clients) -> Duration {
     match kind {
         Clients::Pinned => Duration::ZERO,
         Clients::Idle => Duration::from_secs(2),
+        Clients::Dormant => Duration::from_secs(5),
         // A closed connection holds its port for a minute, so these must not open them too fast.
         Clients::New => Duration::from_millis(20),
         Clients::Http2 => Duration::from_millis(1),

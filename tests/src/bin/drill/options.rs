@@ -21,6 +21,7 @@ scenarios (all by default):
   haproxy   busy clients behind HAProxy, which polls /-/ready
   busy      keep-alive clients pinned to the old instance, with no pause
   idle      the same, idle for up to 2 s between requests
+  dormant   the same, idle for up to 5 s, which outlasts the linger
   http2     pinned HTTP/2 connections, each with several streams";
 
 pub(crate) fn usage() -> String {

@@ -25,6 +25,7 @@ pub(crate) async fn run(scenario: Scenario, service: &Service, options: &Options
     let clients = match scenario {
         Scenario::Haproxy | Scenario::Busy => Clients::Pinned,
         Scenario::Idle => Clients::Idle,
+        Scenario::Dormant => Clients::Dormant,
         Scenario::Http2 => Clients::Http2,
     };
     let drill = Drill {
