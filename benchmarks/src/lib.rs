@@ -43,3 +43,12 @@ pub fn arguments() -> (String, usize) {
             .unwrap_or(0),
     )
 }
+
+/// The variable that names a file with a certificate and its key. A server that finds it speaks TLS.
+pub const IDENTITY: &str = "BENCH_IDENTITY";
+
+/// Makes ring the process's crypto provider.
+pub fn install_crypto() {
+    #[expect(deprecated, reason = "ring builds much faster than aws-lc")]
+    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
+}

@@ -6,8 +6,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use operability::tls::rustls_0_23::Tls;
 use operability::{Check, Operability, Outcome};
-use operability_benchmarks::{app, arguments, listen};
+use operability_benchmarks::{IDENTITY, app, arguments, install_crypto, listen};
 
 #[operability::main]
 async fn main(ops: Operability) -> anyhow::Result<()> {
@@ -25,7 +26,12 @@ async fn main(ops: Operability) -> anyhow::Result<()> {
             _ => Check::dependency(name, "up", async || {}),
         })?;
     }
-    Ok(ops.serve(listen().await?, app()).await?)
+    let mut serve = ops.serve(listen().await?, app());
+    if let Some(identity) = std::env::var_os(IDENTITY) {
+        install_crypto();
+        serve = serve.tls(Tls::from_pem_files(&identity, &identity)?);
+    }
+    Ok(serve.await?)
 }
 
 async fn flap() -> Outcome {

@@ -2,15 +2,37 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
+use tokio_rustls::rustls::{ClientConfig, ClientConnection, StreamOwned};
 
-pub(crate) struct Client(BufReader<TcpStream>);
+trait Stream: Read + Write + Send {}
+
+impl<T: Read + Write + Send> Stream for T {}
+
+pub(crate) struct Client(BufReader<Box<dyn Stream>>);
 
 impl Client {
     pub(crate) fn connect(address: SocketAddr) -> anyhow::Result<Self> {
-        let stream = TcpStream::connect(address)?;
-        stream.set_read_timeout(Some(std::time::Duration::from_secs(60)))?;
+        Self::connect_with(address, None)
+    }
+
+    pub(crate) fn connect_with(
+        address: SocketAddr,
+        tls: Option<&Arc<ClientConfig>>,
+    ) -> anyhow::Result<Self> {
+        let socket = TcpStream::connect(address)?;
+        socket.set_read_timeout(Some(Duration::from_secs(60)))?;
+        socket.set_nodelay(true)?;
+        let stream: Box<dyn Stream> = match tls {
+            Some(config) => {
+                let connection = ClientConnection::new(config.clone(), address.ip().into())?;
+                Box::new(StreamOwned::new(connection, socket))
+            }
+            None => Box::new(socket),
+        };
         Ok(Self(BufReader::with_capacity(1024, stream)))
     }
 

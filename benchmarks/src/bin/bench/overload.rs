@@ -1,45 +1,92 @@
 //! How long a probe takes while the workers have a deep queue.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use operability_benchmarks::{IDENTITY, install_crypto};
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
+
 use crate::client::Client;
 use crate::server::{PLAIN, Server, Setup};
 
-const CLIENTS: usize = 160;
 const PROBES: usize = 100;
-const PAUSE: Duration = Duration::from_millis(150);
+const PAUSE: Duration = Duration::from_millis(100);
+
+/// How the probes reach the server.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    New,
+    /// On a connection that has just had an answer from the application.
+    Reused,
+    Tls,
+    /// On a new connection, with more clients than the server has descriptors.
+    AtTheLimit,
+}
 
 const OURS: Setup = ("ours", "", 4);
-const ROWS: [(&str, Setup, &[&str]); 3] = [
-    ("a constant route on `axum::serve`", PLAIN, &["/hello"]),
-    ("axum-health", ("rival", "axum-health", 4), &["/health"]),
-    ("**ours**", OURS, &["/-/ready", "/-/status", "/-/metrics"]),
+const ROWS: [(&str, Setup, Way, &[&str]); 6] = [
+    ("plain axum", PLAIN, Way::New, &["/hello"]),
+    (
+        "axum-health",
+        ("rival", "axum-health", 4),
+        Way::New,
+        &["/health"],
+    ),
+    (
+        "**ours**",
+        OURS,
+        Way::New,
+        &["/-/ready", "/-/status", "/-/metrics"],
+    ),
+    (
+        "**ours**, a reused connection",
+        OURS,
+        Way::Reused,
+        &["/-/ready"],
+    ),
+    ("**ours**, TLS", OURS, Way::Tls, &["/-/ready", "/-/metrics"]),
+    (
+        "**ours**, no descriptor left",
+        OURS,
+        Way::AtTheLimit,
+        &["/-/ready"],
+    ),
 ];
 
 pub(crate) fn run() -> anyhow::Result<()> {
+    let identity = tempfile::NamedTempFile::new()?;
+    let trust = issue(identity.path())?;
+    let speak_tls = format!("{IDENTITY}={}", identity.path().display());
+
     println!("| | path | median | slowest |\n|---|---|--:|--:|");
-    for (name, setup, paths) in ROWS {
-        let server = Server::under(&["env", "TOKIO_WORKER_THREADS=2"], setup)?;
+    for (name, setup, way, paths) in ROWS {
+        let mut wrapper = vec!["env", "TOKIO_WORKER_THREADS=2"];
+        wrapper.extend(match way {
+            Way::Tls => vec![&*speak_tls],
+            Way::AtTheLimit => vec!["prlimit", "--nofile=1024"],
+            Way::New | Way::Reused => vec![],
+        });
+        let server = Server::under(&wrapper, setup)?;
+        let connect = || Client::connect_with(server.address, (way == Way::Tls).then_some(&trust));
         let done = AtomicBool::new(false);
         let load = || {
-            let mut client = Client::connect(server.address)?;
             while !done.load(Relaxed) {
-                client.get("/slow")?;
+                let mut client = connect()?;
+                // At the limit the server refuses some requests, and closes after the others.
+                while !done.load(Relaxed) && client.get("/slow").is_ok() {}
             }
             anyhow::Ok(())
         };
+        let clients = if way == Way::AtTheLimit { 1400 } else { 160 };
         thread::scope(|scope| {
-            let clients: Vec<_> = (0..CLIENTS).map(|_| scope.spawn(load)).collect();
-            thread::sleep(Duration::from_secs(8));
+            let clients: Vec<_> = (0..clients).map(|_| scope.spawn(load)).collect();
+            thread::sleep(Duration::from_secs(5));
             let measured = paths.iter().try_for_each(|path| {
-                let times = probe(&server, path)?;
-                println!(
-                    "| {name} | `{path}` | {:.1?} | {:.1?} |",
-                    times[PROBES / 2],
-                    times[PROBES - 1]
-                );
+                let times = probe(&connect, way, path)?;
+                let (median, slowest) = (times[PROBES / 2], times[PROBES - 1]);
+                println!("| {name} | `{path}` | {median:.1?} | {slowest:.1?} |");
                 anyhow::Ok(())
             });
             done.store(true, Relaxed);
@@ -49,11 +96,37 @@ pub(crate) fn run() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Each probe has a new connection, and starts on time even if the one before is still waiting.
-fn probe(server: &Server, path: &str) -> anyhow::Result<Vec<Duration>> {
+/// Writes a certificate and its key to `file`, and returns a client's settings that trust it.
+fn issue(file: &std::path::Path) -> anyhow::Result<Arc<ClientConfig>> {
+    install_crypto();
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    std::fs::write(
+        file,
+        issued.cert.pem() + &issued.signing_key.serialize_pem(),
+    )?;
+    let mut roots = RootCertStore::empty();
+    roots.add(issued.cert.der().clone())?;
+    let mut config = ClientConfig::builder()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    config.resumption = tokio_rustls::rustls::client::Resumption::disabled();
+    Ok(Arc::new(config))
+}
+
+/// Each probe has a connection of its own, and starts on time even if the one before still waits.
+fn probe(
+    connect: &(impl Fn() -> anyhow::Result<Client> + Sync),
+    way: Way,
+    path: &str,
+) -> anyhow::Result<Vec<Duration>> {
     let one = || {
-        let started = Instant::now();
-        Client::connect(server.address)?.get(path)?;
+        let mut started = Instant::now();
+        let mut client = connect()?;
+        if way == Way::Reused {
+            client.get("/hello")?;
+            started = Instant::now();
+        }
+        client.get(path)?;
         Ok(started.elapsed())
     };
     let mut times = thread::scope(|scope| {
