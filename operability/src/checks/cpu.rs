@@ -8,10 +8,10 @@ use std::{
 
 use super::{
     blocking::Calls,
-    cgroup::{self, Group, Version},
     limit::name_limit,
     reading::{missing, share},
 };
+use crate::support::machine::cgroup::{self, Group, Version};
 use crate::{Outcome, metrics::Metrics};
 
 /// Ten of the scheduler's usual periods, and half of a check's default timeout.
@@ -224,7 +224,8 @@ mod tests {
 
     use tempfile::TempDir;
 
-    use super::{super::kernel::machine, *};
+    use super::*;
+    use crate::support::machine::kernel::machine;
 
     /// Two seconds in which `file` comes to hold `text`.
     fn then(root: &TempDir, file: &str, text: &str) -> impl FnOnce() -> Duration {

@@ -30,11 +30,9 @@
 //! To call a blocking client from a check of your own, use [`blocking`] and not `spawn_blocking`.
 
 mod blocking;
-mod cgroup;
 mod cpu;
 mod descriptors;
 mod disk;
-mod kernel;
 mod limit;
 mod lock;
 mod memory;

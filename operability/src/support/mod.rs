@@ -3,6 +3,7 @@
 pub(crate) mod clock;
 pub(crate) mod duration;
 pub(crate) mod events;
+pub(crate) mod machine;
 pub(crate) mod mask;
 pub(crate) mod panics;
 pub(crate) mod queue;

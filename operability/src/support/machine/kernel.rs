@@ -6,17 +6,17 @@ use std::{
 };
 
 /// What one of the kernel's files held, and its path for error messages.
-pub(super) struct File {
+pub(crate) struct File {
     path: PathBuf,
-    pub(super) text: String,
+    pub(crate) text: String,
 }
 
 impl File {
-    pub(super) fn read(path: &Path) -> Result<Self, String> {
+    pub(crate) fn read(path: &Path) -> Result<Self, String> {
         Self::read_if_present(path)?.ok_or_else(|| format!("this system has no {}", path.display()))
     }
 
-    pub(super) fn read_if_present(path: &Path) -> Result<Option<Self>, String> {
+    pub(crate) fn read_if_present(path: &Path) -> Result<Option<Self>, String> {
         match fs::read(path) {
             // The names of mounts and of the process are any bytes.
             Ok(bytes) => Ok(Some(Self {
@@ -29,14 +29,14 @@ impl File {
     }
 
     /// The number that is the file's word at `index`.
-    pub(super) fn number(&self, index: usize) -> Result<u64, String> {
+    pub(crate) fn number(&self, index: usize) -> Result<u64, String> {
         let word = self.text.split_whitespace().nth(index);
         word.and_then(|word| word.parse().ok())
             .ok_or_else(|| format!("{} holds no number", self.path.display()))
     }
 
     /// The number on the line `name 12` or, in bytes, `name: 12 kB`.
-    pub(super) fn field(&self, name: &str) -> Result<u64, String> {
+    pub(crate) fn field(&self, name: &str) -> Result<u64, String> {
         let value = self.text.lines().find_map(|line| {
             let mut words = line.split_whitespace();
             words
@@ -51,7 +51,7 @@ impl File {
 
 /// A file system root with these files, to stand for a machine that the tests don't run on.
 #[cfg(test)]
-pub(super) fn machine(files: &[(&str, &str)]) -> tempfile::TempDir {
+pub(crate) fn machine(files: &[(&str, &str)]) -> tempfile::TempDir {
     let root = tempfile::tempdir().unwrap();
     for (path, text) in files {
         let path = root.path().join(path);

@@ -7,31 +7,31 @@ use procfs_core::{FromBufRead, ProcessCGroups, process::MountInfo};
 use super::kernel::File;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Version {
+pub(crate) enum Version {
     V1,
     V2,
 }
 
 /// One control group, under one controller.
 #[derive(Debug)]
-pub(super) struct Group {
-    pub(super) version: Version,
+pub(crate) struct Group {
+    pub(crate) version: Version,
     /// Its path in the hierarchy.
-    pub(super) name: PathBuf,
-    pub(super) directory: PathBuf,
+    pub(crate) name: PathBuf,
+    pub(crate) directory: PathBuf,
 }
 
 impl Group {
-    pub(super) fn read(&self, file: &str) -> Result<File, String> {
+    pub(crate) fn read(&self, file: &str) -> Result<File, String> {
         File::read(&self.directory.join(file))
     }
 
-    pub(super) fn read_if_present(&self, file: &str) -> Result<Option<File>, String> {
+    pub(crate) fn read_if_present(&self, file: &str) -> Result<Option<File>, String> {
         File::read_if_present(&self.directory.join(file))
     }
 
     /// The file with a limit, unless it sets none. It is absent where the controller is off.
-    pub(super) fn limit(&self, file: &str) -> Result<Option<File>, String> {
+    pub(crate) fn limit(&self, file: &str) -> Result<Option<File>, String> {
         let file = self.read_if_present(file)?;
         Ok(file.filter(|file| !matches!(file.text.split_whitespace().next(), Some("max" | "-1"))))
     }
@@ -39,7 +39,7 @@ impl Group {
 
 /// The process's group and then its ancestors, as far up as they are mounted: a limit on any of
 /// them binds the process. `root` is `/`, except in tests.
-pub(super) fn groups(root: &Path, controller: &str) -> Result<Vec<Group>, String> {
+pub(crate) fn groups(root: &Path, controller: &str) -> Result<Vec<Group>, String> {
     let Some(file) = File::read_if_present(&root.join("proc/self/cgroup"))? else {
         return Ok(Vec::new());
     };

@@ -1,0 +1,5 @@
+//! What Linux says about the machine and the container.
+
+pub(crate) mod cgroup;
+pub(crate) mod kernel;
+pub(crate) mod memory;
