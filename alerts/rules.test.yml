@@ -214,3 +214,27 @@ tests:
         exp_alerts:
           - exp_labels: { job: shop, instance: a, severity: warning }
             exp_annotations: { summary: "shop: a has been withdrawn for over 30 minutes" }
+
+  - name: a hang alerts after a minute, and a panic at once
+    interval: 1m
+    input_series:
+      - series: operability_check_status{job="shop", instance="a", component="requests", measurement="progress", kind="pressure", status="warn"}
+        values: 0 1 1 0
+      - series: operability_check_status{job="shop", instance="b", component="api", exported_component="requests", measurement="progress", kind="pressure", status="warn"}
+        values: 0 1 1 0
+      - series: operability_check_status{job="shop", instance="a", component="requests", measurement="panics", kind="pressure", status="warn"}
+        values: 0 1 0 0
+    alert_rule_test:
+      - { alertname: RequestsHanging, eval_time: 1m }
+      - alertname: RequestsHanging
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { job: shop, severity: critical }
+            exp_annotations: { summary: "shop: requests hang on 2 instances" }
+      - { alertname: RequestsHanging, eval_time: 3m }
+      - alertname: HandlerPanicking
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { job: shop, severity: warning }
+            exp_annotations: { summary: "shop: a handler has panicked on 1 instances" }
+      - { alertname: HandlerPanicking, eval_time: 2m }

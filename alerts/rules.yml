@@ -114,6 +114,31 @@ groups:
             {{ with $labels.namespace }}{{ . }}/{{ end }}{{ or $labels.app_kubernetes_io_name $labels.app $labels.job }}:
             the runtime is saturated on {{ $value }} instances
 
+      # No probe fails for this, so nothing else will act on it.
+      - alert: RequestsHanging
+        expr: >-
+          count by (job, namespace, app_kubernetes_io_name, app)
+          (operability:check_status{component="requests", measurement="progress", status="warn"} == 1)
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            {{ with $labels.namespace }}{{ . }}/{{ end }}{{ or $labels.app_kubernetes_io_name $labels.app $labels.job }}:
+            requests hang on {{ $value }} instances
+
+      # No wait, since the check warns for only five minutes after a panic.
+      - alert: HandlerPanicking
+        expr: >-
+          count by (job, namespace, app_kubernetes_io_name, app)
+          (operability:check_status{component="requests", measurement="panics", status="warn"} == 1)
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ with $labels.namespace }}{{ . }}/{{ end }}{{ or $labels.app_kubernetes_io_name $labels.app $labels.job }}:
+            a handler has panicked on {{ $value }} instances
+
       - alert: InstanceLeftWithdrawn
         expr: max by (job, namespace, app_kubernetes_io_name, app, instance, pod) (operability_withdrawn) == 1
         for: 30m
