@@ -88,7 +88,7 @@ fn address<L>(lock: &Arc<L>) -> usize {
     Arc::as_ptr(lock).addr()
 }
 
-/// How long the lock's waiter has waited, less the allowance for lag and with it. Starts one if
+/// How long the lock's waiter has waited, as counted against the limit and in all. Starts one if
 /// there is none.
 fn wait_in_line<L: Lock>(lock: &Arc<L>, limit: Duration) -> Result<(Duration, Duration), String> {
     let mut waiters = waiters();

@@ -229,8 +229,8 @@ mod tests {
 
     #[test]
     fn proof_is_quick_and_outlasts_a_signal_but_not_real_movement() {
-        assert_eq!(overdue(80, |now| now == 40), Vec::from_iter(32..=80));
-        assert_eq!(overdue(80, |now| now > 40), Vec::from_iter(32..=44));
+        assert_eq!(overdue(80, |now| now == 40), (32..=80).collect::<Vec<_>>());
+        assert_eq!(overdue(80, |now| now > 40), (32..=44).collect::<Vec<_>>());
         assert_eq!(overdue(960, |now| now % 20 == 0), [960]);
     }
 }

@@ -75,7 +75,7 @@ impl Patience {
         match self.limit.saturating_sub(self.counted) {
             // Only a short step shows the whole of the lag.
             _ if self.lagging => SHORTEST_STEP,
-            Duration::ZERO => self.longest_step(),
+            left if left.is_zero() => self.longest_step(),
             left => self.longest_step().min(left),
         }
     }

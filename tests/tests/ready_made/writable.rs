@@ -115,8 +115,9 @@ async fn redis_is_not_writable_as_a_replica_or_out_of_memory() {
         let (name, arguments) = line.split_once(' ').unwrap();
         let mut command = redis::cmd(name);
         command.arg(arguments.split(' ').collect::<Vec<_>>());
-        let answer = command.query_async(&mut shared.clone()).await;
-        format!("{:?}", answer.map(|value: redis::Value| value).unwrap())
+        let answer: redis::RedisResult<redis::Value> =
+            command.query_async(&mut shared.clone()).await;
+        format!("{:?}", answer.unwrap())
     };
     // Its primary is a port of ours that never answers.
     let primary = operability_tests::service::listener().await;
