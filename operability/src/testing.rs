@@ -121,12 +121,7 @@ impl Harness {
     /// The worst status that `/-/status` shows under `key`, if it lists that key.
     #[must_use]
     pub fn status(&self, key: &str) -> Option<Status> {
-        let checks = self.ops.report().checks;
-        checks
-            .iter()
-            .filter(|check| check.about.key() == key)
-            .map(|check| check.status)
-            .max()
+        self.ops.check_status(key)
     }
 
     /// Starts the drain, as SIGTERM would: unready, and still serving.

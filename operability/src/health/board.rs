@@ -10,8 +10,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::broadcast;
 
+use super::history::History;
 use super::report::{Ids, Runs};
 use super::{About, CheckReport, Gate, Outcome, Report, Status, View, limits};
+use crate::lifecycle::Phase;
 use crate::support::sync::lock;
 
 /// Whether each probe passes.
@@ -38,6 +40,8 @@ struct Slot {
     time: Option<Timestamp>,
     since: Timestamp,
     runs: Runs,
+    /// Shared with the reports that are being rendered.
+    history: Arc<History>,
 }
 
 impl Slot {
@@ -48,6 +52,12 @@ impl Slot {
             .verdict
             .map_or(policy.pending(), |verdict| Some(verdict.min(policy.worst)));
         status.filter(|_| !self.skipped && !self.disabled)
+    }
+
+    /// Whether this is `lifecycle:phase` saying what it says of every instance, which is no bad spell.
+    fn is_start_up(&self, outcomes: &[Outcome]) -> bool {
+        let reading = outcomes.first().and_then(Outcome::observed_value);
+        self.about.place.is_none() && reading.is_some_and(|value| value == Phase::Starting.as_str())
     }
 
     /// Only a failure that is on show does, and not the wait for a first result.
@@ -126,6 +136,7 @@ impl Board {
             time: None,
             since: Timestamp::now(),
             runs: Runs::default(),
+            history: Arc::default(),
         };
         slots.all.insert(id, slot);
         // The others of its key now show a `componentId`.
@@ -248,9 +259,13 @@ impl Board {
                     outcome.status = outcome.status.min(slot.about.policy().worst_in_drain);
                 }
             }
+            let now = Timestamp::now();
+            if !slot.is_start_up(&outcomes) {
+                Arc::make_mut(&mut slot.history).record(&outcomes, slot.about.policy().worst, now);
+            }
             slot.verdict = outcomes.iter().map(Outcome::status).max();
             slot.outcomes = outcomes;
-            slot.time = Some(Timestamp::now());
+            slot.time = Some(now);
         });
     }
 
@@ -314,6 +329,17 @@ impl Board {
         self.moves_clients.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn is_ready(&self) -> bool {
+        lock(&self.slots).probes().ready
+    }
+
+    /// The worst status on show under `key`.
+    pub(crate) fn status(&self, key: &str) -> Option<Status> {
+        let slots = lock(&self.slots);
+        let sharing = slots.by_key.get(key)?.iter();
+        sharing.filter_map(|id| slots.all.get(id)?.shown()).max()
+    }
+
     pub(crate) fn keys(&self) -> Vec<String> {
         lock(&self.slots).by_key.keys().cloned().collect()
     }
@@ -370,6 +396,8 @@ impl Board {
                     time,
                     since,
                     runs,
+                    history: (view == View::Status).then(|| slot.history.clone()),
+                    subjects: Vec::new(),
                     closes_routes: slot.closes_gate()
                         && slot.gate.as_deref().is_some_and(Gate::is_required),
                 };

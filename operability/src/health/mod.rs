@@ -5,6 +5,7 @@ mod check;
 mod engine;
 pub(crate) mod function;
 mod gate;
+pub(crate) mod history;
 mod limits;
 pub(crate) mod linked;
 mod outcome;

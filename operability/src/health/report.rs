@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::history::{History, Spell, Subject};
 use super::{About, Outcome, Status};
 
 #[derive(Debug)]
@@ -49,6 +50,10 @@ pub(crate) struct CheckReport {
     pub(crate) runs: Runs,
     /// Whether `requires` is turning requests away because of it.
     pub(crate) closes_routes: bool,
+    /// Only status has it, so that it costs a probe nothing.
+    pub(crate) history: Option<Arc<History>>,
+    /// What the history calls each entry.
+    pub(super) subjects: Vec<Subject>,
 }
 
 /// Every run counts here, also one that `fail_after` kept from being shown.
@@ -78,10 +83,27 @@ impl Ids {
 }
 
 impl CheckReport {
+    /// The bad spells of the entry at `index`, latest first. The first entry also gets those of
+    /// entries that have gone, each with the `componentId` that it had.
+    pub(crate) fn recent(&self, index: usize) -> impl Iterator<Item = (&Spell, Option<&str>)> {
+        let spells = self.history.iter().flat_map(|history| history.spells());
+        spells.filter_map(move |spell| {
+            let owner = self.subjects.iter().position(|own| *own == spell.subject);
+            let gone = match (&spell.subject, owner) {
+                (Subject::Named(id), None) => Some(id.as_str()),
+                _ => None,
+            };
+            (owner.unwrap_or(0) == index).then_some((spell, gone))
+        })
+    }
+
     /// Gives each entry its `componentId`, and holds it to the worst status that its kind shows.
     pub(super) fn finish_entries(&mut self, ids: &mut Ids) {
         let several = self.entries.len() > 1;
+        let has_spells = (self.history.iter()).any(|history| history.spells().next().is_some());
         for (index, entry) in self.entries.iter_mut().enumerate() {
+            self.subjects
+                .extend(has_spells.then(|| Subject::of(index, entry)));
             entry.status = entry.status.min(self.about.policy().worst);
             let wanted = match entry.component_id.take() {
                 None if several => Some(format!(

@@ -1,12 +1,15 @@
 //! What the rest of the crate may ask of an instance, beyond its public methods.
 
+#[path = "verdicts.rs"]
+mod verdicts;
+
 use axum::extract::Request;
 use axum::response::Response;
 
 use super::Operability;
 use crate::Error;
 use crate::endpoints::Caller;
-use crate::health::{Outcome, Report, View};
+use crate::health::Outcome;
 use crate::info::Info;
 use crate::lifecycle::Stage;
 use crate::metrics::Metrics;
@@ -50,10 +53,6 @@ impl Operability {
             .force(key, outcome)
             .then_some(())
             .ok_or_else(|| board.keys())
-    }
-
-    pub(crate) fn report(&self) -> Report {
-        self.0.board.report(View::Status)
     }
 
     pub(crate) fn missing_state(&self) -> Vec<String> {

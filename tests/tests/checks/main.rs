@@ -2,6 +2,7 @@
 
 mod faults;
 mod harness;
+mod history;
 mod isolation;
 mod lag;
 mod logging;

@@ -11,6 +11,13 @@ use serde_json::json;
 async fn seen(ops: &operability::Operability, path: &str) -> String {
     let reply = ask(ops, path).await;
     let entry = reply.entry("a:b");
+    // The application reads what the endpoints show.
+    if path == "/-/ready" {
+        assert_eq!(ops.is_ready(), reply.status == 200);
+    } else if path == "/-/status" {
+        let status = ops.check_status("a:b").map(|status| status.to_string());
+        assert_eq!(status.as_deref(), entry["status"].as_str());
+    }
     format!(
         "{} {} {}",
         reply.status,
@@ -120,6 +127,7 @@ async fn the_next_request_sees_each_change_of_phase() {
     let phase = async || {
         let reply = ask(&ops, "/-/ready").await;
         assert_eq!(ask(&ops, "/-/live").await.status, 200);
+        assert_eq!(ops.is_ready(), reply.status == 200);
         let entry = reply.entry("lifecycle:phase");
         json!([reply.status, entry["observedValue"], entry["output"]])
     };
@@ -147,6 +155,7 @@ async fn an_entry_has_the_fields_of_the_health_format() {
     let ops =
         running(builder().check(check.component_type("datastore").component_id("primary"))).await;
     let mut entry = ask(&ops, "/-/status").await.entry("db:latency");
+    assert!(entry.as_object_mut().unwrap().remove("recent").is_some());
     let time = entry["time"].take();
     assert!(
         time.as_str().unwrap().parse::<jiff::Timestamp>().is_ok(),

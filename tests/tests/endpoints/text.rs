@@ -37,6 +37,13 @@ fn show(test: &Harness, text: &str) {
     .unwrap();
 }
 
+/// Each new id ends a spell. Once the history is full, the page keeps its shape.
+fn show_plain(test: &Harness) {
+    for round in 0..20 {
+        show(test, &format!("plain{round}"));
+    }
+}
+
 #[tokio::test]
 async fn yaml_and_json_are_the_same_document() {
     let (test, mut random) = (harness(), fastrand::Rng::with_seed(5));
@@ -71,7 +78,7 @@ fn structure(markdown: &str) -> Vec<String> {
 #[tokio::test]
 async fn no_text_changes_the_structure_of_the_markdown() {
     let (test, mut random) = (harness(), fastrand::Rng::with_seed(6));
-    show(&test, "plain");
+    show_plain(&test);
     let plain = structure(ask(&test, "/-/status", "text/markdown").await.text());
     for _ in 0..1500 {
         let text = awkward_text(&mut random);
@@ -93,7 +100,7 @@ async fn no_text_changes_the_structure_of_the_markdown() {
 #[tokio::test]
 async fn no_text_adds_a_tag_or_a_control_character_to_the_html() {
     let (test, mut random) = (harness(), fastrand::Rng::with_seed(7));
-    show(&test, "plain");
+    show_plain(&test);
     let tags = ask(&test, "/-/status", "text/html")
         .await
         .text()

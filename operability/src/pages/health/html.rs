@@ -2,11 +2,13 @@
 
 use maud::{Markup, html};
 
+use super::past::{Earlier, Stretch, in_words};
 use super::summary::{Row, Summary};
 use crate::health::Status;
 use crate::support::text::one_line;
 
 pub(super) fn render(summary: &Summary<'_>) -> Markup {
+    let remembers = summary.passing.iter().any(|row| !row.strip.is_empty());
     html! {
         section.verdict.(summary.status.as_str()) {
             span.symbol aria-hidden="true" { (symbol(summary.status)) }
@@ -16,7 +18,7 @@ pub(super) fn render(summary: &Summary<'_>) -> Markup {
         @if !summary.passing.is_empty() {
             h2 { "Passing" }
             table.stacked {
-                thead { tr { th { "Check" } th { "Reading" } th { "Kind" } th { "Checked" } } }
+                thead { tr { th { "Check" } th { "Reading" } th { "Kind" } th { "Checked" } @if remembers { th { "Last hour" } } } }
                 tbody {
                     @for row in &summary.passing {
                         tr {
@@ -24,7 +26,9 @@ pub(super) fn render(summary: &Summary<'_>) -> Markup {
                             td { @if let Some(reading) = &row.reading { (one_line(reading)) } }
                             td.muted { (row.kind) }
                             td.muted title=(row.lasted) { @if let Some(read) = &row.read { (read) } }
+                            @if remembers { td.hour { (strip(&row.strip)) } }
                         }
+                        @if !row.earlier.is_empty() { tr.past { td colspan="5" { (spells(&row.earlier)) } } }
                     }
                 }
             }
@@ -50,6 +54,37 @@ fn problem(row: &Row<'_>) -> Markup {
                 @if let Some(read) = &row.read { div { dt { "Checked" } dd { (read) } } }
                 div { dt { "Kind" } dd { (row.kind) } }
                 @if let Some(place) = &row.place { div { dt { "Source" } dd { (place) } } }
+            }
+            @if !row.strip.is_empty() {
+                (strip(&row.strip))
+                p.scale aria-hidden="true" { span { "an hour ago" } span { "now" } }
+            }
+            @if !row.earlier.is_empty() { (spells(&row.earlier)) }
+        }
+    }
+}
+
+fn strip(stretches: &[Stretch]) -> Markup {
+    html! {
+        @if !stretches.is_empty() {
+            div.strip role="img" aria-label=(in_words(stretches)) {
+                @for stretch in stretches {
+                    span class=[stretch.status.map(Status::as_str)] style={ "flex:" (stretch.minutes) } title=(stretch.title) {}
+                }
+            }
+        }
+    }
+}
+
+fn spells(earlier: &[Earlier]) -> Markup {
+    html! {
+        ul.spells {
+            @for spell in earlier {
+                li.(spell.status.as_str()) {
+                    b { (spell.what) } " "
+                    time.muted datetime=(spell.start) title={ "from " (spell.start) } { (spell.when) } " "
+                    code { (spell.cause) }
+                }
             }
         }
     }

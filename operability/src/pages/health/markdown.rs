@@ -47,6 +47,16 @@ pub(super) fn render(summary: &Summary<'_>) -> String {
         }
         text.push('\n');
     }
+    let rows = summary.problems.iter().chain(&summary.passing);
+    for (position, row) in rows.filter(|row| !row.earlier.is_empty()).enumerate() {
+        text.push_str(if position == 0 { "## Earlier\n\n" } else { "" });
+        let _ = write!(text, "{}\n\n", name(&row.key, row.id));
+        for spell in &row.earlier {
+            let (what, when, cause) = (&spell.what, &spell.when, code(&spell.cause));
+            let _ = writeln!(text, "- {} {what}, until {when}: {cause}", spell.start);
+        }
+        text.push('\n');
+    }
     if !summary.turned_off.is_empty() {
         text.push_str("## Turned off by `OPERABILITY_DISABLE`\n\n");
         for (key, id) in &summary.turned_off {

@@ -3,6 +3,7 @@
 mod data;
 mod html;
 mod markdown;
+mod past;
 mod summary;
 
 use maud::Markup;

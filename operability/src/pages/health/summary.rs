@@ -1,11 +1,13 @@
 //! What the two pages say, worst first.
 
 use std::cmp::Reverse;
-use std::time::Duration;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::Checks;
+use super::past::{self, Earlier, Stretch, age};
 use crate::health::{CheckReport, Outcome, Status, View};
 use crate::pages::frame::{plain, timestamp};
 use crate::support::text::{counted, one_line};
@@ -35,6 +37,9 @@ pub(super) struct Row<'a> {
     /// "2s ago".
     pub(super) read: Option<String>,
     pub(super) place: Option<String>,
+    pub(super) earlier: Vec<Earlier>,
+    /// The whole check's last hour, which only the first of its rows has.
+    pub(super) strip: Vec<Stretch>,
 }
 
 /// 2 if it fails live, 1 if it fails ready alone.
@@ -52,14 +57,18 @@ impl<'a> Summary<'a> {
         let (status, now) = (source.report.status, Timestamp::now());
         let checks = source.report.checks.iter();
         let mut entries: Vec<_> = checks
-            .flat_map(|check| check.entries.iter().map(move |entry| (check, entry)))
+            .flat_map(|check| {
+                let entries = check.entries.iter().enumerate();
+                entries.map(move |(index, entry)| (check, entry, index))
+            })
             .collect();
-        entries.sort_by_key(|(check, entry)| Reverse((entry.status, reach(check, entry.status))));
+        entries
+            .sort_by_key(|(check, entry, _)| Reverse((entry.status, reach(check, entry.status))));
 
         let count = |status| {
             entries
                 .iter()
-                .filter(|(_, entry)| entry.status == status)
+                .filter(|(_, entry, _)| entry.status == status)
                 .count()
         };
         let turned_off: Vec<_> = (source.report.turned_off.iter())
@@ -85,7 +94,7 @@ impl<'a> Summary<'a> {
             status,
             entries
                 .first()
-                .map_or(0, |(check, entry)| reach(check, entry.status)),
+                .map_or(0, |(check, entry, _)| reach(check, entry.status)),
         ) {
             (View::Live, Status::Fail, _) => "This process asks to be restarted.",
             (View::Live, ..) => "This process needs no restart.",
@@ -95,9 +104,15 @@ impl<'a> Summary<'a> {
             (View::Status, _, 1) => "Live, but not ready: this instance asks for no traffic.",
             (View::Status, ..) => "Live and ready: this instance takes traffic.",
         };
-        let rows = entries
-            .iter()
-            .map(|(check, entry)| Row::new(check, entry, now));
+        let mut drawn = HashSet::new();
+        let rows = entries.iter().map(|&(check, entry, index)| {
+            let history = (check.history.as_ref()).filter(|own| drawn.insert(Arc::as_ptr(own)));
+            Row {
+                earlier: past::earlier(check, index, now),
+                strip: history.map_or_else(Vec::new, |history| past::strip(history, now)),
+                ..Row::new(check, entry, now)
+            }
+        });
         let (passing, problems) = rows.partition(|row| row.status == Status::Pass);
         Self {
             status,
@@ -147,24 +162,8 @@ impl<'a> Row<'a> {
             since: timestamp(check.since),
             read: check.time.map(|time| format!("{} ago", age(time, now))),
             place: check.about.source(),
+            earlier: Vec::new(),
+            strip: Vec::new(),
         }
-    }
-}
-
-/// In its two largest units.
-fn age(then: Timestamp, now: Timestamp) -> String {
-    let seconds = Duration::try_from(now.duration_since(then))
-        .unwrap_or_default()
-        .as_secs();
-    match (
-        seconds / 86_400,
-        seconds / 3600 % 24,
-        seconds / 60 % 60,
-        seconds % 60,
-    ) {
-        (0, 0, 0, seconds) => format!("{seconds}s"),
-        (0, 0, minutes, seconds) => format!("{minutes}m {seconds}s"),
-        (0, hours, minutes, _) => format!("{hours}h {minutes}m"),
-        (days, hours, ..) => format!("{days}d {hours}h"),
     }
 }
