@@ -17,8 +17,8 @@
 //! }
 //! ```
 //!
-//! That serves `/-/live`, `/-/ready`, `/-/status`, `/-/info` and `/-/metrics`. They need no
-//! credentials, so block `/-` and `/-/*` at the ingress, or set a [`Guard`].
+//! That serves `/-/live`, `/-/ready`, `/-/started`, `/-/status`, `/-/info` and `/-/metrics`. Only a
+//! direct caller on a private network sees more than a probe's verdict, unless you set a [`Guard`].
 //!
 //! | to | see |
 //! |---|---|

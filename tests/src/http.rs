@@ -13,7 +13,7 @@ use tokio::net::TcpStream;
 
 use crate::wait::{eventually, in_time};
 
-/// Every path that a service answers under `/-`.
+/// The paths under `/-`, but for `/-/started`, which shows no checks.
 pub const PATHS: [&str; 7] = [
     "/-",
     "/-/",

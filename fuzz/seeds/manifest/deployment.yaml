@@ -30,7 +30,7 @@ spec:
               value: "k8s.pod.name=$(K8S_POD_NAME),k8s.namespace.name=$(K8S_NAMESPACE_NAME)"
           startupProbe:
             httpGet:
-              path: /-/ready
+              path: /-/started
               port: 8080
             periodSeconds: 5
             timeoutSeconds: 4

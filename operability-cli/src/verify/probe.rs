@@ -30,7 +30,7 @@ impl Purpose {
 pub(super) enum Question {
     /// An HTTP path, without its query.
     Path(String),
-    /// `operability probe`, with `live` or `ready`.
+    /// `operability probe`, with `live`, `ready` or `started`.
     Command(&'static str),
     /// The name of a gRPC service.
     Grpc(String),
@@ -146,7 +146,7 @@ fn own_command(command: &Command) -> Option<(Question, Option<u16>)> {
         Ok((endpoint, port)) => Some((Question::Command(endpoint), port_is_known.then_some(port))),
         Err(problem) => broken(
             &format!("the command is refused: {problem}"),
-            "write it like `/app operability probe live --port 8080`, with `live` or `ready`",
+            "write it like `/app operability probe live --port 8080`, with `live`, `ready` or `started`",
         ),
     }
 }

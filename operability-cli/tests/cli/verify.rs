@@ -428,3 +428,22 @@ fn an_ingress_that_reaches_the_endpoints_gets_advice() {
         assert_eq!(ran.code, Some(0));
     }
 }
+
+#[test]
+fn started_suits_the_startup_probe_and_no_other() {
+    let command = "{exec: {command: [/app, operability, probe, started, --port=8080]}}";
+    for asking in ["{httpGet: {path: /-/started, port: 8080}}", command] {
+        assert_finds(&[
+            (&format!("startupProbe: {asking}"), &[]),
+            (&format!("livenessProbe: {asking}"), &[WRONG]),
+            (&format!("readinessProbe: {asking}"), &[WRONG]),
+        ]);
+    }
+    for slip in ["/-/startd", "/-started"] {
+        let ran = report(&pod(&format!(
+            "startupProbe: {{httpGet: {{path: {slip}, port: 8080}}}}"
+        )));
+        assert_eq!(ran.codes(), [NEVER]);
+        assert_eq!(ran.json(1)["findings"][0]["remedy"], "ask /-/started");
+    }
+}

@@ -60,7 +60,8 @@ pub(super) fn command(arguments: impl Iterator<Item = OsString>) -> Result<Comma
 }
 
 fn probe(given: &mut Given) -> Result<Command, String> {
-    let (endpoint, ()) = given.choice("endpoint", &[("live", ()), ("ready", ())])?;
+    let endpoints = ["live", "ready", "started"].map(|name| (name, ()));
+    let (endpoint, ()) = given.choice("endpoint", &endpoints)?;
     Ok(Command::Probe(Probe {
         endpoint,
         host: given.host()?,

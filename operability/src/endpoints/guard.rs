@@ -1,4 +1,4 @@
-//! Who may read the endpoints.
+//! The user's own test of who may read the details.
 
 use std::fmt::{self, Debug};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -23,10 +23,11 @@ const OTHERS_WAIT: Duration = Duration::from_secs(2);
 /// A predicate that hangs costs at most this many threads.
 static THREADS: Semaphore = Semaphore::const_new(16);
 
-/// Decides who may read the endpoints, for a service with no ingress to block `/-/`.
+/// Decides who may read the details, in place of the default rule, which admits only a direct caller
+/// on a private network.
 ///
 /// A request that it doesn't admit is refused by `/-/status`, `/-/info` and `/-/metrics`, and gets
-/// only `status` from `/-/live` and `/-/ready`, so probes need no credentials.
+/// only `status` from the probes' endpoints, so they need no credentials.
 ///
 /// ```no_run
 /// # fn example(ops: operability::Operability) -> anyhow::Result<()> {
@@ -45,19 +46,16 @@ impl Guard {
     /// Admits the requests whose head `admits` returns `true` for. Others get 403.
     ///
     /// The head's extensions hold the peer's address as a `ConnectInfo<SocketAddr>`. Behind a proxy
-    /// that is the proxy's address, so this guard then admits whoever the proxy does:
+    /// that is the proxy's address.
     ///
     /// ```
-    /// use std::net::{IpAddr, SocketAddr};
+    /// use std::net::SocketAddr;
     ///
     /// use axum::extract::ConnectInfo;
     ///
-    /// let private_network = operability::Guard::new(|head| {
+    /// let this_machine = operability::Guard::new(|head| {
     ///     let peer = head.extensions.get::<ConnectInfo<SocketAddr>>();
-    ///     peer.is_some_and(|peer| match peer.ip().to_canonical() {
-    ///         IpAddr::V4(ip) => ip.is_private() || ip.is_loopback(),
-    ///         IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback(),
-    ///     })
+    ///     peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback())
     /// });
     /// ```
     ///

@@ -1,6 +1,7 @@
 //! The routes under `/-/`: who may ask, in which format, and with which status code.
 
 mod caller;
+mod documents;
 #[cfg(feature = "grpc")]
 mod grpc;
 mod guard;
@@ -8,37 +9,37 @@ mod health;
 mod metrics;
 mod negotiate;
 mod prefix;
+mod rounds;
+mod rule;
 
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, OnceLock, RwLock};
 
 use axum::body::{Bytes, HttpBody};
 use axum::extract::ConnectInfo;
-use axum::http::header::VARY;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method, Request, StatusCode};
+use axum::http::{Request, StatusCode};
 use axum::routing::any;
 use axum::{BoxError, Router};
 use tokio::runtime::Handle;
 
 use crate::exposition::Gatherer;
-use crate::health::View;
-use crate::info::Info;
+use crate::lifecycle::Allow;
 use crate::pages::catalog::{ALIASES, Endpoint};
-use crate::pages::{Document, Index, Resource};
 use crate::reply::{Answer, Reply};
 use crate::support::sync::{read, write};
 pub(crate) use caller::Caller;
+use documents::Documents;
 pub use guard::Guard;
-use health::Health;
-use metrics::Scrapes;
+use rule::Rule;
 
 /// A path that the library answers.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Route {
     Prefixed(Endpoint),
-    /// Live or ready with the status alone, as `/healthz` and `/readyz` show them.
-    Verdict(View),
+    /// A probe with the status alone, as `/healthz` and `/readyz` show it.
+    Verdict(Endpoint),
     /// A method of `grpc.health.v1.Health`.
     #[cfg(feature = "grpc")]
     Grpc,
@@ -54,10 +55,7 @@ impl Route {
     /// The same route on a port that shows verdicts only, if it is there at all.
     pub(crate) fn verdict_only(self) -> Option<Self> {
         match self {
-            Self::Prefixed(Endpoint::Health(view @ (View::Live | View::Ready))) => {
-                Some(Self::Verdict(view))
-            }
-            Self::Prefixed(_) => None,
+            Self::Prefixed(endpoint) => endpoint.is_probe().then_some(Self::Verdict(endpoint)),
             Self::Verdict(_) => Some(self),
             #[cfg(feature = "grpc")]
             Self::Grpc => Some(self),
@@ -66,36 +64,44 @@ impl Route {
 }
 
 pub(crate) struct Endpoints {
-    health: Health,
-    info: Arc<Info>,
-    scrapes: Scrapes,
-    guard: RwLock<Option<Guard>>,
+    documents: Documents,
+    rule: Rule,
+    /// Once there is one, it replaces the rule.
+    guard: OnceLock<RwLock<Guard>>,
     /// The application's, which a guard's predicate may ask for.
     runtime: Handle,
     /// Whether any path outside `/-` is ours. It is all that the application's requests read.
     unprefixed: AtomicBool,
     aliases: AtomicBool,
     #[cfg(feature = "grpc")]
-    grpc: std::sync::OnceLock<grpc::Grpc>,
+    grpc: OnceLock<grpc::Grpc>,
 }
 
 impl Endpoints {
     pub(crate) fn new(gatherer: Gatherer) -> Self {
         Self {
-            health: Health::new(gatherer.board.clone(), gatherer.info.clone()),
-            info: gatherer.info.clone(),
             runtime: gatherer.metrics.runtime.clone(),
-            scrapes: Scrapes::new(gatherer),
-            guard: RwLock::default(),
+            documents: Documents::new(gatherer),
+            rule: Rule::default(),
+            guard: OnceLock::new(),
             unprefixed: AtomicBool::new(false),
             aliases: AtomicBool::new(false),
             #[cfg(feature = "grpc")]
-            grpc: std::sync::OnceLock::new(),
+            grpc: OnceLock::new(),
         }
     }
 
     pub(crate) fn set_guard(&self, guard: Guard) {
-        let _replaced = write(&self.guard).replace(guard);
+        let slot = self.guard.get_or_init(|| RwLock::new(guard.clone()));
+        let _replaced = std::mem::replace(&mut *write(slot), guard);
+    }
+
+    pub(crate) fn has_guard(&self) -> bool {
+        self.guard.get().is_some()
+    }
+
+    pub(crate) fn set_allow(&self, allow: Allow) {
+        self.rule.set_allow(allow);
     }
 
     pub(crate) fn enable_healthz(&self) {
@@ -105,7 +111,7 @@ impl Endpoints {
 
     #[cfg(feature = "grpc")]
     pub(crate) fn enable_grpc(&self, lifecycle: Arc<crate::lifecycle::Lifecycle>) {
-        let board = self.health.board.clone();
+        let board = self.documents.rounds.health.board.clone();
         self.grpc.get_or_init(|| grpc::Grpc { board, lifecycle });
         self.unprefixed.store(true, Relaxed);
     }
@@ -128,7 +134,9 @@ impl Endpoints {
             return self.grpc.get().map(|_| Route::Grpc);
         }
         let (_, view) = ALIASES.iter().find(|(alias, _)| *alias == path)?;
-        self.aliases.load(Relaxed).then_some(Route::Verdict(*view))
+        self.aliases
+            .load(Relaxed)
+            .then_some(Route::Verdict(Endpoint::Health(*view)))
     }
 
     /// A guard sees the address of `caller` as the request's `ConnectInfo`.
@@ -142,16 +150,33 @@ impl Endpoints {
         B: HttpBody<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         #[cfg_attr(not(feature = "grpc"), expect(unused_variables))]
-        let (mut head, body) = request.into_parts();
+        let (head, body) = request.into_parts();
         let endpoint = match route {
             Route::Prefixed(endpoint) => endpoint,
-            Route::Verdict(view) => return self.show(Endpoint::Health(view), &head, true),
+            Route::Verdict(endpoint) => return self.documents.show(endpoint, &head, true),
             #[cfg(feature = "grpc")]
             Route::Grpc => return grpc::answer(self.grpc.get(), head, axum::body::Body::new(body)),
         };
-        let Some(guard) = read(&self.guard).clone() else {
-            return self.show(endpoint, &head, false);
-        };
+        if let Some(guard) = self.guard.get() {
+            let guard = read(guard).clone();
+            return self.ask_guard(guard, endpoint, head, caller);
+        }
+        match self.rule.judge(&head, caller) {
+            Some(doubt) if !is_open_to_all(endpoint) => {
+                let refusal = self.rule.refuse(endpoint.path(), doubt);
+                refusal.to(&head.method).into()
+            }
+            doubt => self.documents.show(endpoint, &head, doubt.is_some()),
+        }
+    }
+
+    fn ask_guard(
+        self: &Arc<Self>,
+        guard: Guard,
+        endpoint: Endpoint,
+        mut head: Parts,
+        caller: Caller,
+    ) -> Answer {
         if let Some(peer) = caller.address() {
             head.extensions.insert(ConnectInfo(peer));
         }
@@ -178,8 +203,8 @@ impl Endpoints {
         admitted: Option<bool>,
     ) -> Answer {
         let refusal = match admitted {
-            Some(true) => return self.show(endpoint, head, false),
-            _ if is_open_to_all(endpoint) => return self.show(endpoint, head, true),
+            Some(true) => return self.documents.show(endpoint, head, false),
+            _ if is_open_to_all(endpoint) => return self.documents.show(endpoint, head, true),
             Some(false) => guard.refuse(),
             None => Reply::problem(
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -188,47 +213,11 @@ impl Endpoints {
         };
         refusal.to(&head.method).into()
     }
-
-    /// An `anonymous` client is told no more than a status.
-    #[inline]
-    fn show(&self, endpoint: Endpoint, head: &Parts, anonymous: bool) -> Answer {
-        if !matches!(head.method, Method::GET | Method::HEAD | Method::OPTIONS) {
-            return Reply::problem(StatusCode::METHOD_NOT_ALLOWED, "this endpoint only reads")
-                .to(&head.method)
-                .into();
-        }
-        let offer = negotiate::choose(&head.headers, endpoint.offers());
-        let reply = match endpoint {
-            Endpoint::Health(view) => {
-                let (status, body) = self.health.answer(view, offer.format, anonymous);
-                Reply::negotiated(status, offer, body)
-            }
-            Endpoint::Index => {
-                let prefix = prefix::forwarded(&head.headers);
-                let body =
-                    Index { prefix }.render(offer.format, (!anonymous).then_some(&self.info));
-                let reply = Reply::negotiated(StatusCode::OK, offer, body);
-                match prefix {
-                    "" => reply,
-                    _ => reply.header(VARY, HeaderValue::from_static("Accept, X-Forwarded-Prefix")),
-                }
-            }
-            Endpoint::Info => {
-                let body = Resource(self.info.attributes()).render(offer.format, Some(&self.info));
-                Reply::negotiated(StatusCode::OK, offer, body)
-            }
-            Endpoint::Metrics => return self.scrapes.answer(head, offer),
-        };
-        reply.to(&head.method).into()
-    }
 }
 
-/// Whether a request that the guard doesn't admit still gets an answer.
+/// Whether a request that isn't admitted still gets an answer.
 fn is_open_to_all(endpoint: Endpoint) -> bool {
-    matches!(
-        endpoint,
-        Endpoint::Index | Endpoint::Health(View::Live | View::Ready)
-    )
+    endpoint == Endpoint::Index || endpoint.is_probe()
 }
 
 /// `keep_alive` is whatever must outlive the routes.
@@ -258,7 +247,9 @@ where
                 path,
                 any(move |request: axum::extract::Request| {
                     let (endpoints, _keep_alive) = &shared;
-                    endpoints.answer(route, request, Caller::Unknown)
+                    let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
+                    let caller = peer.map_or(Caller::Unknown, |peer| Caller::new(&peer.0, || None));
+                    endpoints.answer(route, request, caller)
                 }),
             )
         })

@@ -79,10 +79,10 @@ impl Builder {
         self
     }
 
-    /// Sets how long the instance goes on serving after it turns unready. The default is 5 s, and
-    /// `OPERABILITY_SHUTDOWN_DELAY` overrides it.
+    /// Sets how long the instance goes on serving after it turns unready. The default is 5 s, or
+    /// 1 s on Fly and Nomad. `OPERABILITY_SHUTDOWN_DELAY` overrides it.
     pub fn shutdown_delay(mut self, delay: Duration) -> Self {
-        self.budget.shutdown_delay = delay;
+        self.budget.choose_delay(delay);
         self
     }
 

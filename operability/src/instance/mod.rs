@@ -8,6 +8,7 @@ mod exit_report;
 mod grpc;
 mod inside;
 mod mode;
+mod order;
 mod scoped;
 mod serve;
 mod start;
@@ -181,6 +182,9 @@ impl Operability {
     ///
     /// At once, for the same mistakes in set-up as [`serve`](Self::serve).
     pub async fn run(&self) -> io::Result<()> {
+        for problem in self.0.order(|order| order.unserved()) {
+            self.0.note_problem(problem);
+        }
         self.0.start()?;
         self.0.lifecycle.reached(Stage::Drained).await;
         Ok(())
@@ -190,8 +194,14 @@ impl Operability {
     ///
     /// Merge it after adding your layers, so that auth and limits don't apply to probes. See
     /// [`run`](Self::run) for how to drain that server.
+    ///
+    /// Serve it with `into_make_service_with_connect_info::<SocketAddr>()` if the internet can reach
+    /// that server directly. Without that, it can't tell a public caller from a private one.
+    #[track_caller]
     #[must_use = "merge it into the application's router"]
     pub fn router<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        let place = Location::caller();
+        self.0.order(|order| order.note_router(place));
         crate::endpoints::router(self.0.endpoints.clone(), self.clone())
     }
 
@@ -234,26 +244,38 @@ impl Operability {
         events::set_fallback(variables.stderr_fallback.unwrap_or(on));
     }
 
-    /// Restricts the endpoints to the requests that `guard` admits, in place of any earlier guard.
+    /// Shows the details to the requests that `guard` admits, and to no others. It replaces the
+    /// default rule, `OPERABILITY_ALLOW` and any earlier guard.
+    ///
+    /// Set it at any time before you await [`serve`](Self::serve) or [`run`](Self::run).
+    #[track_caller]
     pub fn guard(&self, guard: Guard) {
+        let (place, is_first) = (Location::caller(), !self.0.endpoints.has_guard());
         self.0.endpoints.set_guard(guard);
+        let has_started = self.0.lifecycle.has_started();
+        let problem = self.0.order(|order| order.late_guard(place, has_started));
+        if let Some(problem) = problem.filter(|_| is_first && self.0.mode != Mode::Test) {
+            self.0.note_problem(problem);
+        }
     }
 
     /// Also answers `/healthz` as `/-/live` and `/readyz` as `/-/ready`, for existing manifests.
     ///
     /// They lie outside the prefix that an ingress blocks, so they show `status` only. Call this
-    /// before [`router`](Self::router).
+    /// before [`router`](Self::router), or start-up fails.
+    #[track_caller]
     pub fn enable_healthz(&self) {
         self.0.endpoints.enable_healthz();
+        self.0.note_enabled("enable_healthz", Location::caller());
     }
 
-    /// Sets how long the instance goes on serving after it turns unready. The default is 5 s.
+    /// Sets how long the instance goes on serving after it turns unready. The default is 5 s, or
+    /// 1 s on Fly and Nomad.
     ///
     /// Use this and the other `set_*` methods for durations if your settings are loaded inside
     /// `main`. They work until the instance serves, and the `OPERABILITY_*` variables override them.
     pub fn set_shutdown_delay(&self, delay: Duration) {
-        self.0
-            .configure(|budget: &mut Budget| budget.shutdown_delay = delay);
+        self.0.configure(|budget| budget.choose_delay(delay));
     }
 
     /// Sets how long a drain waits for work to finish after the delay. The default is 20 s.

@@ -15,7 +15,9 @@ pub(crate) enum Mode {
 impl Mode {
     pub(super) fn variables(self, budget: Budget) -> Variables {
         match self {
-            Self::Normal | Self::Private => Variables::read(budget),
+            Self::Normal | Self::Private => {
+                Variables::read(budget).fit_to_platform(|name| std::env::var(name).ok())
+            }
             Self::Test => Variables::from_pairs(budget, []),
         }
     }

@@ -12,6 +12,7 @@ use futures_util::future::BoxFuture;
 use tokio::net::{TcpListener, ToSocketAddrs};
 use tokio::task::JoinSet;
 
+use super::order::Order;
 use super::{CURRENT, Mode, Operability, built_in};
 use crate::Error;
 use crate::control;
@@ -96,6 +97,7 @@ impl Operability {
         server::prepare(&listener);
         let port = Port::new(self.0.ports.clone());
         port.set_app(app);
+        self.0.order(Order::note_port);
         // Taken now, so that a drain that has already begun waits for every port.
         let ticket = self.0.lifecycle.track(Job::Listener);
         Serve::new(State::Idle {
@@ -108,8 +110,11 @@ impl Operability {
 
     /// Starts to answer probes before the application exists, for a slow start-up.
     ///
-    /// Until [`Server::serve`], live is 200, ready is 503, and other paths get 503 with
-    /// `Retry-After`. Don't use it behind a balancer that admits a target by `/-/live`.
+    /// Until [`Server::serve`] is awaited, live is 200, ready and started are 503, and other paths
+    /// get 503 with `Retry-After`. Don't use it behind a balancer that admits a target by `/-/live`.
+    ///
+    /// Meanwhile the port shows [only verdicts](Expose::Verdicts), so a guard or TLS may come later.
+    /// To read status and metrics during start-up, see [`Server::expose`].
     ///
     /// # Errors
     ///
@@ -126,13 +131,16 @@ impl Operability {
         self.0.engine.release();
         server::prepare(&listener);
         let (address, port) = (listener.local_addr()?, Port::new(self.0.ports.clone()));
+        self.0.order(|order| order.note_bound(&port));
         let ticket = self.0.lifecycle.track(Job::Listener);
         Ok(Server {
             ops: self.clone(),
             address,
             accepting: self.start_accepting(listener, port.clone(), ticket),
             port,
+            expose: Expose::default(),
             tls: None,
+            is_late: false,
         })
     }
 }
@@ -155,7 +163,11 @@ pub struct Server {
     address: SocketAddr,
     port: Arc<Port>,
     accepting: Accepting,
+    /// What it shows once it is served.
+    expose: Expose,
     tls: Option<Inspect>,
+    /// Whether it was showing the details when a call came to restrict them.
+    is_late: bool,
 }
 
 impl Server {
@@ -166,14 +178,19 @@ impl Server {
     }
 
     /// Sets which endpoints this port answers, from now on.
-    pub fn expose(self, expose: Expose) -> Self {
-        self.port.set_expose(expose);
+    ///
+    /// `Expose::Everything` shows the details during start-up too. Any guard and TLS must be set
+    /// before that, or start-up fails.
+    pub fn expose(mut self, expose: Expose) -> Self {
+        self.is_late |= expose != Expose::Everything && self.port.exposes(Expose::Everything);
+        self.ops.0.order(|order| order.expose(&self.port, expose));
+        self.expose = expose;
         self
     }
 
-    /// Makes the port speak TLS from now on. Prefer this to [`Serve::tls`] if you already have the
-    /// certificate, since the port answers every endpoint in plaintext until that one is awaited.
+    /// Makes the port speak TLS from now on, where [`Serve::tls`] does so once it is awaited.
     pub fn tls(mut self, tls: impl IntoTls) -> Self {
+        self.is_late |= self.tls.is_none() && self.port.exposes(Expose::Everything);
         self.tls = self.port.set_tls(tls.__setup()).or(self.tls);
         self
     }
@@ -185,16 +202,21 @@ impl Server {
             address,
             port,
             accepting,
+            expose,
             tls,
+            is_late,
         } = self;
+        ops.0.order(|order| order.claim(&port));
         port.set_app(app);
         let mut serve = Serve::new(State::Accepting {
             ops,
             port,
             name: address.to_string(),
             address: Box::new(move || address),
+            is_late,
             accepting,
         });
+        serve.expose = Some(expose);
         serve.tls = tls.map(Secure::Already);
         serve
     }
@@ -220,6 +242,7 @@ enum State<L: Listener> {
         port: Arc<Port>,
         name: String,
         address: Box<dyn Fn() -> L::Addr + Send>,
+        is_late: bool,
         accepting: Accepting,
     },
     Refused(L, Error),
@@ -309,9 +332,17 @@ impl<L: Listener> Serve<L> {
                 ops,
                 port,
                 name,
+                is_late,
                 accepting,
                 ..
-            } => (Running::open(ops, &port, name, expose, tls)?, accepting),
+            } => {
+                let restricts = matches!(tls, Some(Secure::OnceAwaited(_)))
+                    || expose != Some(Expose::Everything);
+                if is_late || (restricts && port.exposes(Expose::Everything)) {
+                    return Err(too_late(&name).into());
+                }
+                (Running::open(ops, &port, name, expose, tls)?, accepting)
+            }
             State::Refused(_, error) => return Err(error.into()),
         };
         for trigger in triggers {
@@ -331,6 +362,14 @@ impl<L: Listener> Serve<L> {
             }
         }
     }
+}
+
+fn too_late(port: &str) -> Error {
+    Error::new(format!(
+        "{port} was already showing the details when `.tls` or `.expose` restricted them; make \
+         that call right after `bind` and before `.expose(Expose::Everything)`, or bind with \
+         `.expose(Expose::Verdicts)`"
+    ))
 }
 
 /// A port that is being served.

@@ -2,10 +2,12 @@
 
 use std::panic::Location;
 
+use super::order::{Order, Place};
 use super::{Instance, Mode};
 use crate::Error;
 use crate::health::Engine;
 use crate::lifecycle::{Budget, Variables};
+use crate::support::duration::spell;
 use crate::support::events::{self, Event, Level, info, warning};
 use crate::support::sync::lock;
 use crate::support::text::{counted, one_line, suggestion};
@@ -18,6 +20,7 @@ pub(super) struct Setup {
     /// As set in code, before the variables.
     budget: Budget,
     problems: Vec<String>,
+    order: Order,
     requirements: Vec<(Requirement, &'static Location<'static>)>,
 }
 
@@ -26,6 +29,7 @@ impl Setup {
         Self {
             budget,
             problems: Vec::new(),
+            order: Order::default(),
             requirements: Vec::new(),
         }
     }
@@ -38,6 +42,17 @@ impl Instance {
             warning!("{problem}");
         } else {
             lock(&self.setup).problems.push(problem);
+        }
+    }
+
+    pub(super) fn order<T>(&self, call: impl FnOnce(&mut Order) -> T) -> T {
+        call(&mut lock(&self.setup).order)
+    }
+
+    /// Call it when `method` adds paths outside `/-/`.
+    pub(super) fn note_enabled(&self, method: &'static str, place: Place) {
+        if let Some(problem) = self.order(|order| order.note_enabled(method, place)) {
+            self.note_problem(problem);
         }
     }
 
@@ -69,8 +84,9 @@ impl Instance {
             .set_budget(self.mode.variables(setup.budget).budget);
     }
 
-    /// Applies the variables that say where the reasons for an exit go.
+    /// Applies the variables that say who sees the details, and where the reasons for an exit go.
     pub(super) fn apply_process_variables(&self, variables: &Variables) -> Result<(), String> {
+        self.endpoints.set_allow(variables.allow.clone());
         if let Some(on) = variables.stderr_fallback {
             events::set_fallback(on);
         }
@@ -121,8 +137,20 @@ impl Instance {
 
         last_step()?;
         self.lifecycle.set_budget(variables.budget);
+        self.order(Order::end_start_up);
         self.lifecycle.start();
         self.engine.release();
+
+        if let Some(platform) = variables.platform {
+            info!(
+                "{platform} kills a process 5s after its signal by default, so the shutdown delay \
+                 is {}; OPERABILITY_SHUTDOWN_DELAY sets another",
+                spell(variables.budget.shutdown_delay)
+            );
+        }
+        if self.endpoints.has_guard() && !variables.allow.is_empty() {
+            warnings.push("OPERABILITY_ALLOW has no effect, since there is a guard".to_owned());
+        }
 
         let keys = self.board.keys();
         for key in variables.disabled {

@@ -13,6 +13,8 @@ const AHEAD_OF_KILL: Duration = Duration::from_secs(1);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Budget {
     pub(crate) shutdown_delay: Duration,
+    /// Whether the user chose that delay. If not, it may be fitted to the platform.
+    pub(crate) delay_is_chosen: bool,
     pub(crate) drain_timeout: Duration,
     pub(crate) grace_period: Duration,
     pub(crate) stall_timeout: Option<Duration>,
@@ -25,6 +27,7 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             shutdown_delay: Duration::from_secs(5),
+            delay_is_chosen: false,
             drain_timeout: Duration::from_secs(20),
             grace_period: Duration::from_secs(30),
             stall_timeout: None,
@@ -35,6 +38,10 @@ impl Default for Budget {
 }
 
 impl Budget {
+    pub(crate) fn choose_delay(&mut self, delay: Duration) {
+        (self.shutdown_delay, self.delay_is_chosen) = (delay, true);
+    }
+
     /// The latest after the signal that the drain ends.
     fn drained(&self) -> Duration {
         self.shutdown_delay.saturating_add(self.drain_timeout)

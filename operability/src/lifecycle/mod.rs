@@ -1,5 +1,6 @@
 //! The phase, the shutdown budget, and signals.
 
+mod allow;
 mod budget;
 mod drain;
 pub(crate) mod signals;
@@ -9,6 +10,7 @@ mod terminal;
 mod variables;
 mod work;
 
+pub(crate) use allow::Allow;
 pub(crate) use budget::Budget;
 pub(crate) use stage::{Lifecycle, Observer, Phase, Stage, Trigger};
 pub(crate) use variables::{EXIT_REPORT, Variables};

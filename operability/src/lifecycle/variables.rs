@@ -3,15 +3,22 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use super::Budget;
+use super::{Allow, Budget};
 use crate::support::duration;
 use crate::support::text::{one_line, suggestion};
 
 /// How the name of every variable begins.
 pub const PREFIX: &str = "OPERABILITY_";
+const ALLOW: &str = "OPERABILITY_ALLOW";
 const DISABLE: &str = "OPERABILITY_DISABLE";
 pub(crate) const EXIT_REPORT: &str = "OPERABILITY_EXIT_REPORT";
 const STDERR_FALLBACK: &str = "OPERABILITY_STDERR_FALLBACK";
+
+/// The platforms that kill 5 s after their signal by default, each with a variable that it sets.
+const HASTY_PLATFORMS: [(&str, &str); 2] = [("Fly", "FLY_MACHINE_ID"), ("Nomad", "NOMAD_ALLOC_ID")];
+
+/// The default delay on those. It leaves 4 s for the drain and the clean-up.
+const HASTY_DELAY: Duration = Duration::from_secs(1);
 
 /// Whether start-up looks at a variable of this name, if only to warn that it is misspelled.
 #[must_use]
@@ -30,7 +37,7 @@ const DURATIONS: [Setting; 5] = [
     Setting {
         name: "OPERABILITY_SHUTDOWN_DELAY",
         get: |budget| Some(budget.shutdown_delay),
-        set: |budget, value| budget.shutdown_delay = value,
+        set: Budget::choose_delay,
     },
     Setting {
         name: "OPERABILITY_DRAIN_TIMEOUT",
@@ -58,6 +65,9 @@ const DURATIONS: [Setting; 5] = [
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Variables {
     pub(crate) budget: Budget,
+    /// The platform that the delay was fitted to, if any.
+    pub(crate) platform: Option<&'static str>,
+    pub(crate) allow: Allow,
     pub(crate) disabled: Vec<String>,
     pub(crate) exit_report: Option<String>,
     pub(crate) stderr_fallback: Option<bool>,
@@ -93,6 +103,18 @@ impl Variables {
         variables
     }
 
+    /// Shortens a delay that the user didn't choose, on a platform where it would outlast the
+    /// process. The other limits stay, since the user may have raised the platform's.
+    pub(crate) fn fit_to_platform(mut self, get: impl Fn(&str) -> Option<String>) -> Self {
+        let is_set = |name| get(name).is_some_and(|value| !value.trim().is_empty());
+        if !self.budget.delay_is_chosen
+            && let Some((platform, _)) = HASTY_PLATFORMS.into_iter().find(|(_, name)| is_set(name))
+        {
+            (self.platform, self.budget.shutdown_delay) = (Some(platform), HASTY_DELAY);
+        }
+        self
+    }
+
     /// The variables that were set, each with its value in the usual spelling.
     pub(crate) fn spelled(&self) -> Vec<(&'static str, String)> {
         let durations = DURATIONS.iter().map(|setting| {
@@ -102,6 +124,7 @@ impl Variables {
             )
         });
         let others = [
+            (ALLOW, Some(self.allow.to_string())),
             (DISABLE, Some(self.disabled.join(","))),
             (EXIT_REPORT, self.exit_report.clone()),
             (
@@ -138,15 +161,12 @@ impl Variables {
                     .push(format!("{name}: {value:?} is neither `true` nor `false`")),
             }
         } else if name == DISABLE {
-            for key in value
-                .split(',')
-                .map(str::trim)
-                .filter(|key| !key.is_empty())
-            {
-                self.disable(key);
-            }
+            items(value).for_each(|key| self.disable(key));
+        } else if name == ALLOW {
+            items(value).for_each(|item| self.allow(item));
         } else {
             let known = DURATIONS.iter().map(|setting| setting.name).chain([
+                ALLOW,
                 DISABLE,
                 EXIT_REPORT,
                 STDERR_FALLBACK,
@@ -156,6 +176,15 @@ impl Variables {
                 one_line(name),
                 suggestion(name, known)
             ));
+        }
+    }
+
+    fn allow(&mut self, item: &str) {
+        if !self.allow.add(item) {
+            let form =
+                "write networks like `203.0.113.0/24`, with commas between them, or `everyone`";
+            self.problems
+                .push(format!("{ALLOW}: {item:?} is not a network; {form}"));
         }
     }
 
@@ -172,5 +201,32 @@ impl Variables {
         } else {
             self.disabled.push(key);
         }
+    }
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',')
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_delay_chosen_in_code_is_not_fitted_to_the_platform_even_if_it_is_the_default() {
+        let on_fly = |budget| {
+            let get = |name: &str| (name == "FLY_MACHINE_ID").then(|| "a1".to_owned());
+            let variables = Variables::from_pairs(budget, []).fit_to_platform(get);
+            (
+                variables.platform,
+                variables.budget.shutdown_delay.as_secs(),
+            )
+        };
+        let mut budget = Budget::default();
+        assert_eq!(on_fly(budget), (Some("Fly"), 1));
+        budget.choose_delay(budget.shutdown_delay);
+        assert_eq!(on_fly(budget), (None, 5));
     }
 }

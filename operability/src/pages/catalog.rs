@@ -17,6 +17,7 @@ pub(crate) fn is_probe_path(path: &str) -> bool {
 pub(crate) enum Endpoint {
     Index,
     Health(View),
+    Started,
     Info,
     Metrics,
 }
@@ -72,10 +73,11 @@ static OPENMETRICS: Offer = offer!(
 pub(crate) type Offers = (&'static Offer, &'static [&'static Offer]);
 
 impl Endpoint {
-    pub(crate) const ALL: [Self; 6] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::Index,
         Self::Health(View::Live),
         Self::Health(View::Ready),
+        Self::Started,
         Self::Health(View::Status),
         Self::Info,
         Self::Metrics,
@@ -92,11 +94,18 @@ impl Endpoint {
         }
     }
 
+    /// Whether a platform asks it for a verdict, which every caller gets.
+    #[inline]
+    pub(crate) fn is_probe(self) -> bool {
+        matches!(self, Self::Health(View::Live | View::Ready) | Self::Started)
+    }
+
     pub(crate) const fn path(self) -> &'static str {
         match self {
             Self::Index => "/-/",
             Self::Health(View::Live) => "/-/live",
             Self::Health(View::Ready) => "/-/ready",
+            Self::Started => "/-/started",
             Self::Health(View::Status) => "/-/status",
             Self::Info => "/-/info",
             Self::Metrics => "/-/metrics",
@@ -108,6 +117,7 @@ impl Endpoint {
             Self::Index => "Index",
             Self::Health(View::Live) => "Live",
             Self::Health(View::Ready) => "Ready",
+            Self::Started => "Started",
             Self::Health(View::Status) => "Status",
             Self::Info => "Info",
             Self::Metrics => "Metrics",
@@ -119,6 +129,7 @@ impl Endpoint {
             Self::Index => "The endpoints of this instance",
             Self::Health(View::Live) => "Whether to keep this process, or restart it",
             Self::Health(View::Ready) => "Whether to send this instance traffic",
+            Self::Started => "Whether start-up has ended",
             Self::Health(View::Status) => "Every check, for people and dashboards",
             Self::Info => "What is running, and where",
             Self::Metrics => "Current metrics",
@@ -133,7 +144,7 @@ impl Endpoint {
         static METRICS: [&Offer; 5] = [&JSON, &YAML, &HTML, &MARKDOWN, &OPENMETRICS];
         match self {
             Self::Index => (&HAL_JSON, &INDEX),
-            Self::Health(_) => (&HEALTH_JSON, &HEALTH),
+            Self::Health(_) | Self::Started => (&HEALTH_JSON, &HEALTH),
             Self::Info => (&JSON, &INFO),
             Self::Metrics => (&PROMETHEUS, &METRICS),
         }

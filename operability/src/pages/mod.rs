@@ -7,9 +7,11 @@ mod health;
 mod index;
 mod info;
 mod metrics;
+mod started;
 
 pub(crate) use document::Document;
 pub(crate) use health::Checks;
 pub(crate) use index::Index;
 pub(crate) use info::Resource;
 pub(crate) use metrics::MetricsPage;
+pub(crate) use started::Started;

@@ -1,7 +1,7 @@
 //! The program that the deployment tests put into containers.
 //!
-//! `serve ADDRESS` is the service. `get PATH` is a client for it, since its image holds nothing
-//! else. Any other arguments are printed.
+//! `serve ADDRESS` is the service, and `serve ADDRESS IP` one whose callers seem to come from `IP`.
+//! `get PATH` is a client for it, since its image holds nothing else. Any other arguments are printed.
 
 use std::sync::Mutex;
 use std::sync::mpsc::TryRecvError;
@@ -11,6 +11,7 @@ use axum::Router;
 use axum::extract::Path;
 use axum::routing::get;
 use operability::{Operability, Outcome, checks, health_check};
+use operability_tests::disguise::Disguised;
 use operability_tests::http;
 
 static BROKEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
@@ -61,6 +62,12 @@ async fn main(ops: Operability) -> std::io::Result<()> {
     let words: Vec<_> = arguments.iter().map(|word| word.to_str()).collect();
     match words[..] {
         [Some("serve"), Some(address)] => return serve(ops, address).await,
+        [Some("serve"), Some(address), Some(peer)] => {
+            let listener = tokio::net::TcpListener::bind(address).await?;
+            println!("listening on http://{}", listener.local_addr()?);
+            let listener = Disguised(listener, peer.parse().unwrap());
+            return ops.serve(listener, Router::new()).await;
+        }
         [Some("get"), Some(path)] => {
             let address = ([127, 0, 0, 1], 8080).into();
             println!("{}", http::get(address, path).await.text());

@@ -47,7 +47,7 @@ async fn a_usage_error_names_its_cause_and_exits_1_without_running_main() {
     for (words, cause) in [
         ("", "name the command: probe, checks, wiring"),
         ("prob live", "did you mean `probe`?"),
-        ("probe --port 1", "name the endpoint: live, ready"),
+        ("probe --port 1", "name the endpoint: live, ready, started"),
         ("probe status --port 1", "unknown endpoint `status`"),
         ("probe live", "--port 8080"),
         ("probe live --port", "missing argument for option '--port'"),

@@ -1,5 +1,6 @@
-//! The commands, what real platforms and proxies make of their output, the guard, and gRPC.
+//! The commands, what real platforms and proxies make of their output, who may read what, and gRPC.
 
+mod access;
 mod commands;
 mod containers;
 mod grpc;
@@ -7,6 +8,7 @@ mod guard;
 mod ingress;
 mod kit;
 mod probe;
+mod start_up;
 mod wiring;
 #[cfg(target_os = "linux")]
 mod withdraw;

@@ -32,10 +32,14 @@ async fn kubernetes_gets_three_probes_and_the_grace_period() {
     assert_eq!(pod["terminationGracePeriodSeconds"], 45);
     let container = &pod["containers"][0];
     assert_eq!(container["image"], "operability-tests");
+    assert_eq!(
+        container["terminationMessagePolicy"],
+        "FallbackToLogsOnError"
+    );
     for (probe, path, period, timeout, failures) in [
         ("livenessProbe", "/-/live", 5, 3, 3),
         ("readinessProbe", "/-/ready", 5, 3, 2),
-        ("startupProbe", "/-/live", 5, 3, 36),
+        ("startupProbe", "/-/started", 5, 3, 36),
     ] {
         let expected = json!({
             "httpGet": { "path": path, "port": 9090 },
@@ -46,18 +50,19 @@ async fn kubernetes_gets_three_probes_and_the_grace_period() {
 }
 
 #[tokio::test]
-async fn the_startup_probe_asks_ready_only_if_no_check_can_hold_it() {
+async fn a_startup_probe_on_ready_verifies_only_if_no_check_can_hold_it() {
     let both = format!("leader:elected,{AWKWARD_KEY}");
-    for (disabled, path) in [
-        ("leader:elected", "/-/live"),
-        (AWKWARD_KEY, "/-/live"),
-        (&both, "/-/ready"),
+    for (disabled, found) in [
+        ("leader:elected", &["startup-can-loop"][..]),
+        (AWKWARD_KEY, &["startup-can-loop"]),
+        (&both, &[]),
     ] {
-        let pod = pod(&[("OPERABILITY_DISABLE", disabled)]).await;
-        assert_eq!(
-            pod["containers"][0]["startupProbe"]["httpGet"]["path"],
-            path
-        );
+        let printed = wiring("kubernetes", &[("OPERABILITY_DISABLE", disabled)])
+            .await
+            .ok();
+        assert!(printed.contains("path: /-/started"), "{printed}");
+        let manifest = printed.replace("path: /-/started", "path: /-/ready");
+        assert_eq!(findings(&manifest, true).await, found);
     }
 }
 
@@ -248,7 +253,7 @@ async fn whatever_is_printed_for_kubernetes_verifies() {
 async fn verify_finds_what_only_the_program_can_tell() {
     let printed = wiring("kubernetes", &[]).await.ok();
     let short = printed.replace("Seconds: 45", "Seconds: 44");
-    let looping = printed.replacen("path: /-/live", "path: /-/ready", 1);
+    let looping = printed.replace("path: /-/started", "path: /-/ready");
     for (manifest, code) in [
         (short, "shutdown-does-not-fit"),
         (looping, "startup-can-loop"),

@@ -3,6 +3,7 @@
 mod abuse;
 mod browser;
 mod info;
+mod large;
 mod negotiation;
 mod ports;
 mod protocol;
@@ -12,6 +13,9 @@ mod text;
 use operability::{Builder, Check, Outcome};
 use operability_tests::http::{PATHS, until_check};
 use operability_tests::service::{Service, builder};
+
+/// What an HTTP/1.0 client is refused.
+const PRIVATE: [&str; 3] = ["/-/status", "/-/info", "/-/metrics"];
 
 fn fixed(component: &str, outcome: Outcome) -> Check {
     Check::dependency(component, "up", move || std::future::ready(outcome.clone()))

@@ -5,7 +5,7 @@ use axum::http::Request;
 use operability_tests::http::{raw, send};
 use operability_tests::service::{Service, builder};
 
-use crate::{PATHS, unready};
+use crate::{PATHS, PRIVATE, unready};
 
 #[tokio::test]
 async fn get_head_and_options_agree_also_over_http_1_0_without_host() {
@@ -29,6 +29,7 @@ async fn get_head_and_options_agree_also_over_http_1_0_without_host() {
             assert_ne!(reply.header("content-length"), Some("0"));
 
             let old = raw(service.address, format!("{method} {path} HTTP/1.0\r\n\r\n")).await;
+            let status = if PRIVATE.contains(&path) { 403 } else { status };
             assert!(
                 old.starts_with(&format!("HTTP/1.0 {status}")),
                 "{method} {path}: {old}"
@@ -96,7 +97,9 @@ async fn the_index_links_to_each_endpoint() {
     let links = index["_links"].as_object().unwrap();
     assert_eq!(
         links.keys().collect::<Vec<_>>(),
-        ["info", "live", "metrics", "ready", "self", "status"]
+        [
+            "info", "live", "metrics", "ready", "self", "started", "status"
+        ]
     );
     for link in links.values() {
         let reply = service.get(link["href"].as_str().unwrap()).await;

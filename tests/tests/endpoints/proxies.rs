@@ -12,6 +12,8 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::PRIVATE;
+
 #[tokio::test]
 async fn a_client_that_shuts_its_sending_side_is_answered_by_every_endpoint() {
     let service = Service::of(builder().drain_timeout(Duration::from_secs(1))).await;
@@ -26,9 +28,11 @@ async fn a_client_that_shuts_its_sending_side_is_answered_by_every_endpoint() {
             stream.write_all(request.as_bytes()).await.unwrap();
             stream.shutdown().await.unwrap();
             let response = rest(&mut stream).await;
+            let refused = version == "1.0" && PRIVATE.contains(&path);
+            let passed = request.matches("GET").count() - usize::from(refused);
             assert!(
-                response.matches(" 200 OK\r\n").count() == request.matches("GET").count()
-                    && response.ends_with('\n'),
+                response.matches(" 200 OK\r\n").count() == passed
+                    && response.ends_with(if refused { '}' } else { '\n' }),
                 "{request:?}: {response:?}"
             );
         }

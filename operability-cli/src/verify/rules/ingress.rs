@@ -20,8 +20,8 @@ pub(in crate::verify) fn check<'a>(
             findings.add(
                 Rule::EXPOSED,
                 &field.path,
-                "this sends requests for /-/ to the service, so whoever reaches the Ingress can \
-                 read its status, info and metrics",
+                "this sends requests for /-/ to the service, which then shows its status, info \
+                 and metrics to everyone unless the controller adds a header such as X-Forwarded-For",
                 "send /- to another backend or deny it there, or set a guard in the service",
             );
         }
@@ -60,8 +60,8 @@ impl<'a> Ingress<'a, '_> {
             }
             falls_through |= !paths.iter().any(matches_everything);
             let exposing = paths.iter().filter(|it| {
-                let names_ours =
-                    path(it).starts_with("/-") && !["/-/live", "/-/ready"].contains(&path(it));
+                let names_ours = path(it).starts_with("/-")
+                    && !["/-/live", "/-/ready", "/-/started"].contains(&path(it));
                 let covers = matches_everything(it)
                     || names_ours
                     || (strips_prefix && path(it).contains("(.*)"));

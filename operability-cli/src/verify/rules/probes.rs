@@ -12,12 +12,14 @@ use crate::verify::workload::Container;
 
 const LIVE: &str = "/-/live";
 const READY: &str = "/-/ready";
+const STARTED: &str = "/-/started";
 const ALWAYS_200: [&str; 5] = ["/-", "/-/", "/-/status", "/-/info", "/-/metrics"];
 
 /// What decides whether a probe passes.
 enum Follows {
     Live,
     Ready,
+    Started,
 }
 
 pub(super) fn check(
@@ -69,7 +71,25 @@ pub(super) fn check(
                      restart it again and again",
                     service.unless
                 ),
-                ask(Purpose::Liveness),
+                ask(Purpose::Startup),
+            ),
+            (Purpose::Liveness, Some(Follows::Started), _) => findings.add(
+                Rule::WRONG_ENDPOINT,
+                &probe.field,
+                format!(
+                    "{asked} never fails after start-up, so {}",
+                    passing(purpose)
+                ),
+                ask(purpose),
+            ),
+            (Purpose::Readiness, Some(Follows::Started), _) => findings.add(
+                Rule::WRONG_ENDPOINT,
+                &probe.field,
+                format!(
+                    "{asked} never fails after start-up, so a pod would get requests while it is \
+                     withdrawn or not the leader"
+                ),
+                ask(purpose),
             ),
             _ => {}
         }
@@ -95,12 +115,13 @@ fn missing(purpose: Purpose, field: &str, findings: &mut Findings) {
     }
 }
 
-/// `None`, with a finding, if the probe follows neither endpoint.
+/// `None`, with a finding, if the probe follows none of the three endpoints.
 fn follows(purpose: Purpose, probe: &Probe, findings: &mut Findings) -> Option<Follows> {
     let (failing, asked) = (failing(purpose), name(&probe.question));
     let mut remedy = instruction(&probe.question, purpose);
     let (rule, problem) = match &probe.question {
         Question::Command("live") => return Some(Follows::Live),
+        Question::Command("started") => return Some(Follows::Started),
         Question::Command(_) => return Some(Follows::Ready),
         Question::Grpc(service) => match service.as_str() {
             "liveness" => return Some(Follows::Live),
@@ -113,6 +134,7 @@ fn follows(purpose: Purpose, probe: &Probe, findings: &mut Findings) -> Option<F
         Question::Path(path) => match path.as_str() {
             LIVE => return Some(Follows::Live),
             READY => return Some(Follows::Ready),
+            STARTED => return Some(Follows::Started),
             "/healthz" | "/readyz" => {
                 let problem = format!("{path} is ours only if `main` calls `ops.enable_healthz()`");
                 findings.add(Rule::UNCHECKED_PROBE, &probe.field, problem, remedy);
@@ -130,7 +152,7 @@ fn follows(purpose: Purpose, probe: &Probe, findings: &mut Findings) -> Option<F
                 ),
             ),
             path if is_meant_as_ours(path) => {
-                let hint = suggestion(path, [LIVE, READY]);
+                let hint = suggestion(path, [LIVE, READY, STARTED]);
                 (
                     Rule::NEVER_PASSES,
                     format!("the service has no path {path:?}, so {failing}{hint}"),
@@ -164,7 +186,7 @@ fn follows(purpose: Purpose, probe: &Probe, findings: &mut Findings) -> Option<F
 /// Anything under `/-/`, and slips such as `/-live`, `//-/live` and `/_/ready`.
 fn is_meant_as_ours(path: &str) -> bool {
     let word = path.trim_matches(|c: char| !c.is_alphanumeric());
-    let is_slip = matches!(word, "live" | "ready") && path.trim_matches('/') != word;
+    let is_slip = matches!(word, "live" | "ready" | "started") && path.trim_matches('/') != word;
     path.starts_with("/-/") || path.starts_with("//-/") || is_slip
 }
 
@@ -198,7 +220,9 @@ fn name(question: &Question) -> String {
 /// How to ask the right endpoint, in the way that the probe already asks.
 fn instruction(question: &Question, purpose: Purpose) -> String {
     let (endpoint, service) = match purpose {
-        Purpose::Startup | Purpose::Liveness => ("live", "liveness"),
+        // gRPC's health service has no name for the end of start-up.
+        Purpose::Startup => ("started", "liveness"),
+        Purpose::Liveness => ("live", "liveness"),
         Purpose::Readiness => ("ready", "readiness"),
     };
     match question {

@@ -22,7 +22,7 @@ const LOOPBACK: [IpAddr; 2] = [
 ];
 
 pub(super) struct Probe {
-    /// `live` or `ready`.
+    /// `live`, `ready` or `started`.
     pub(super) endpoint: &'static str,
     pub(super) host: Option<IpAddr>,
     pub(super) port: u16,
@@ -56,10 +56,10 @@ impl Probe {
         Err(Error::new(format!("can't connect to {failures}")))
     }
 
-    /// Over HTTP/1.0 a reply is never chunked, and ends with the connection.
+    /// Not HTTP/1.0, which would pass for a proxy. The service sends a probe's body unchunked.
     fn exchange(&self, host: SocketAddr, mut io: Timed, reply: &mut Vec<u8>) -> io::Result<()> {
         let request = format!(
-            "GET /-/{} HTTP/1.0\r\nHost: {host}\r\nUser-Agent: operability-probe\r\n\r\n",
+            "GET /-/{} HTTP/1.1\r\nHost: {host}\r\nUser-Agent: operability-probe\r\nConnection: close\r\n\r\n",
             self.endpoint
         );
         // This fits a new socket's buffer, so it can't block.

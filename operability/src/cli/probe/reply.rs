@@ -39,6 +39,7 @@ pub(in crate::cli) fn read(endpoint: &str, reply: &[u8]) -> Result<Verdict, Stri
     let (status, causes) = match health {
         Some(health) if passes && health.status == "warn" => ("warn", Vec::new()),
         _ if passes => ("pass", Vec::new()),
+        _ if endpoint == "started" => ("fail", vec!["start-up has not ended".to_owned()]),
         Some(health) => ("fail", failing(health)),
         None => ("fail", vec!["the list of checks is cut off".to_owned()]),
     };

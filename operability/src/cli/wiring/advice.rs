@@ -18,7 +18,7 @@ const CLOUD_BALANCERS: [(&str, u64); 3] = [
 ];
 
 pub(super) const ACCESS: &str =
-    "/-/ is unauthenticated unless the service sets a guard: block /- and /-/* at the ingress.";
+    "A proxy that adds no header looks like a private caller: block /- and /-/* at the ingress.";
 
 pub(super) fn shutdown(plan: &Plan) -> String {
     let budget = plan.budget;
@@ -86,7 +86,7 @@ pub(super) fn short_stops(plan: &Plan) -> String {
     format!(
         "Cloud Run stops routing, sends SIGTERM and kills after a fixed 10s. There, and under Docker's default, set\n  \
            OPERABILITY_SHUTDOWN_DELAY=0s OPERABILITY_DRAIN_TIMEOUT=8s OPERABILITY_GRACE_PERIOD=10s\n\
-         Fly and Nomad kill after 5s. There, set\n  \
+         Fly and Nomad kill after 5s, so the default delay there is 1s. For a longer drain, set\n  \
            kill_timeout = \"{grace}s\", or else fit the 5s with\n  \
            OPERABILITY_SHUTDOWN_DELAY=0s OPERABILITY_DRAIN_TIMEOUT=4s OPERABILITY_GRACE_PERIOD=5s"
     )

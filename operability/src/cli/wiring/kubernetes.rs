@@ -34,6 +34,8 @@ spec:
       containers:
         - name: {name}
           image: {image}
+          # If the process dies with no exit report, `kubectl describe` shows the end of its log.
+          terminationMessagePolicy: FallbackToLogsOnError
           ports:
             - containerPort: {port}
           env:
@@ -57,18 +59,7 @@ spec:
         yaml += &env(&repeated);
     }
 
-    let (startup, why) = match &plan.holds_readiness {
-        Some(key) => (
-            "live",
-            format!("Not /-/ready: {} can hold that back, and the pod would restart for ever.", quoted(key)),
-        ),
-        None => (
-            "ready",
-            "Make this /-/live if `main` adds a check that can hold readiness, or starts withdrawn.".to_owned(),
-        ),
-    };
-    let _ = writeln!(yaml, "          # {why}");
-    yaml + &probe("startup", startup, port, STARTUP)
+    yaml + &probe("startup", "started", port, STARTUP)
         + &probe("liveness", "live", port, LIVENESS)
         + &probe("readiness", "ready", port, READINESS)
 }

@@ -18,7 +18,7 @@ const ALWAYS: usize = 4;
 const CHUNK: usize = 64 << 10;
 
 /// A body that the responses of one round share.
-pub(super) struct Held {
+pub(in crate::endpoints) struct Held {
     pub(super) length: usize,
     bytes: Mutex<Option<Bytes>>,
 }
