@@ -31,6 +31,7 @@ mod manual {
         readme: "README.md",
         checks: "docs/checks.md",
         deployment: "docs/deployment.md",
+        endpoints: "docs/endpoints.md",
         metrics: "docs/metrics.md",
         overload: "docs/overload.md",
         ready_made_checks: "docs/ready-made-checks.md",

@@ -33,11 +33,11 @@ use crate::endpoints::Route;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Expose {
-    /// Every endpoint.
+    /// Every endpoint. The details still need a private caller, or one that a guard admits.
     #[default]
     Everything,
-    /// `/-/live` and `/-/ready` with `status` alone, and `/healthz`, `/readyz` and gRPC health if
-    /// they are enabled.
+    /// `/-/live`, `/-/ready` and `/-/started` with `status` alone, and `/healthz`, `/readyz` and
+    /// gRPC health if they are enabled.
     Verdicts,
     /// No endpoint.
     Nothing,

@@ -238,7 +238,8 @@ async fn a_bound_port_can_speak_tls_while_the_service_is_starting() {
         .bind("127.0.0.1:0")
         .await
         .unwrap()
-        .tls(tls_of(&authority.issue("127.0.0.1", 90)));
+        .tls(tls_of(&authority.issue("127.0.0.1", 90)))
+        .expose(operability::Expose::Everything);
     assert_eq!(get(server.local_addr(), "/-/info").await.status, 400);
     let mut client = authority.connect(server.local_addr()).await.unwrap();
     assert_eq!(client.get("/-/info").await.status, 200);
