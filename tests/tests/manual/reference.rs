@@ -28,7 +28,7 @@ fn flags(help: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn every_variable_is_listed() {
-    let sources = ["lifecycle/variables.rs", "info/variables.rs", "entry.rs"]
+    let sources = ["lifecycle/variables.rs", "info/variables.rs", "entry/mod.rs"]
         .map(|file| read(format!("operability/src/{file}")))
         .concat();
     let variables = words(&sources).filter(|word| {
