@@ -46,6 +46,7 @@ async fn a_start_up_that_blocks_is_no_wedge() {
     let (report, bound) = tokio::sync::oneshot::channel();
     workers.runtime().spawn(async move {
         let server = ops.bind("127.0.0.1:0").await.unwrap();
+        let server = server.expose(operability::Expose::Everything);
         report.send(server.local_addr()).unwrap();
         gate.pass();
         server.serve(Router::new()).await
