@@ -1,4 +1,5 @@
-//! The `operability` command, which verifies a service's manifests and drills its restarts.
+//! The `operability` command, which verifies a service's manifests, drills its restarts and
+//! compares its instances.
 //!
 //! The command is the product. This library lets the project's own tests call the same code, and
 //! is not a stable API.
@@ -10,6 +11,8 @@ mod command;
 #[cfg(unix)]
 pub mod drill;
 mod error;
+mod status;
+mod trust;
 pub mod verify;
 
 pub use command::main;

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use clap::{ArgMatches, Args};
 use hyper::http::uri::PathAndQuery;
-use operability::__tool::parse_duration;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::progress::Progress;
+use super::values::{duration, read, timeout};
 use super::{conclude, note, requests, runtime};
 use crate::Error;
 use crate::drill::{Clients, Direct, Drill, Orphans, Program, Tls};
@@ -118,7 +118,7 @@ impl Arguments {
         self.requests.apply(matches, &mut drill)?;
         if let Some(file) = self.tls_ca {
             let name = self.tls_name.as_deref().unwrap_or("localhost");
-            let tls = Tls::new(&requests::read(&file)?, name);
+            let tls = Tls::new(&read(&file)?, name);
             let in_file = |error| Error::new(format!("--tls-ca {}: {error}", file.display()));
             drill.tls = Some(tls.map_err(in_file)?);
         }
@@ -138,20 +138,6 @@ fn interruption() -> io::Result<impl Future<Output = u8>> {
             _ = terminate.recv() => 143,
         }
     })
-}
-
-fn duration(text: &str) -> Result<Duration, String> {
-    match parse_duration(text) {
-        Ok(duration) if duration <= Duration::from_secs(3600) => Ok(duration),
-        Ok(_) => Err("it is longer than an hour".to_owned()),
-        Err(problem) => Err(format!("it {problem}")),
-    }
-}
-
-fn timeout(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?)
-        .filter(|timeout| !timeout.is_zero())
-        .ok_or_else(|| "it leaves no time".to_owned())
 }
 
 fn variable(name: &str) -> Result<String, &'static str> {

@@ -6,6 +6,8 @@ mod drill;
 mod progress;
 #[cfg(unix)]
 mod requests;
+mod status;
+mod values;
 mod verify;
 
 use std::io::{self, Write};
@@ -25,6 +27,8 @@ enum Command {
     /// Restart a server under load, on loopback, and count the requests that are lost
     #[cfg(unix)]
     Drill(Box<drill::Arguments>),
+    /// Ask every instance of a service how it is, and show which ones differ
+    Status(Box<status::Arguments>),
 }
 
 /// The exit code when there is no verdict. clap uses the same for a mistake in the arguments.
@@ -36,6 +40,7 @@ pub fn main() -> ExitCode {
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let result = match command {
         Command::Verify(arguments) => arguments.run(),
+        Command::Status(arguments) => arguments.run(),
         #[cfg(unix)]
         Command::Drill(arguments) => {
             arguments.run(matches.subcommand_matches("drill").unwrap_or(&matches))
@@ -53,13 +58,18 @@ fn runtime() -> Result<Runtime, Error> {
 
 /// Prints the report, and returns the exit code for its verdict.
 fn conclude(report: &str, passed: bool) -> Result<ExitCode, Error> {
+    print(report)?;
+    Ok(ExitCode::from(u8::from(!passed)))
+}
+
+/// Says whether anybody is still reading.
+fn print(report: &str) -> Result<bool, Error> {
     let mut stdout = io::stdout().lock();
     match writeln!(stdout, "{}", report.trim_end()).and_then(|()| stdout.flush()) {
+        Ok(()) => Ok(true),
         // Whoever pipes it into `head` has seen all that they want.
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::new(format!("can't write the output: {error}")))
-        }
-        _ => Ok(ExitCode::from(u8::from(!passed))),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(Error::new(format!("can't write the output: {error}"))),
     }
 }
 

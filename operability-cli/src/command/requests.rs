@@ -1,18 +1,15 @@
 //! The drill's options that describe requests. Their order matters.
 
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{ArgMatches, Args};
 use hyper::header::{CONTENT_LENGTH, HeaderName, HeaderValue, TRANSFER_ENCODING};
 use hyper::http::uri::PathAndQuery;
 use hyper::{HeaderMap, Method};
 
+use super::values::read;
 use crate::Error;
 use crate::drill::{Drill, Request};
-
-const LARGEST_FILE_MIB: u64 = 16;
 
 #[derive(Args)]
 #[group(skip)]
@@ -105,16 +102,4 @@ fn header(text: &str) -> Result<(HeaderName, HeaderValue), Error> {
     })?;
     value.set_sensitive(true);
     Ok((name, value))
-}
-
-pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let (limit, name, mut bytes) = (LARGEST_FILE_MIB << 20, path.display(), Vec::new());
-    let length = File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| Error::new(format!("can't read {name}: {error}")))?;
-    if length as u64 > limit {
-        let problem = format!("{name} is over the limit of {LARGEST_FILE_MIB} MiB");
-        return Err(Error::new(problem));
-    }
-    Ok(bytes)
 }

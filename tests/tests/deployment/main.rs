@@ -3,6 +3,7 @@
 mod access;
 mod commands;
 mod containers;
+mod fleet;
 mod grpc;
 mod guard;
 mod ingress;

@@ -99,7 +99,8 @@ async fn the_printed_variables_name_the_pod_and_carry_users_text() {
     let expected = json!({ "pod": { "name": "orders-7d9f" }, "namespace": { "name": "shop" } });
     assert_eq!(get(address, "/-/info").await.json()["k8s"], expected);
     let status = get(address, "/-/status").await;
-    assert!(status.entry(AWKWARD_KEY).is_null() && status.entry("leader:elected").is_object());
+    assert_eq!(status.entry(AWKWARD_KEY)["disabled"], true);
+    assert!(status.entry("leader:elected")["status"].is_string());
 }
 
 #[tokio::test]

@@ -28,9 +28,13 @@ fn flags(help: &str) -> impl Iterator<Item = &str> {
 
 #[test]
 fn every_variable_is_listed() {
-    let sources = ["lifecycle/variables.rs", "info/variables.rs", "entry/mod.rs"]
-        .map(|file| read(format!("operability/src/{file}")))
-        .concat();
+    let sources = [
+        "lifecycle/variables.rs",
+        "info/variables.rs",
+        "entry/mod.rs",
+    ]
+    .map(|file| read(format!("operability/src/{file}")))
+    .concat();
     let variables = words(&sources).filter(|word| {
         let is_read = word.starts_with("OPERABILITY_") || word.starts_with("OTEL_");
         (is_read && !word.ends_with('_')) || word.ends_with("_SHA")
@@ -70,7 +74,7 @@ fn every_command_and_flag_is_listed() {
         .filter(|command| !command.is_empty());
     assert_listed("probe", commands.chain(flags(&help)));
 
-    for command in ["verify", "drill"] {
+    for command in ["verify", "drill", "status"] {
         let help = Command::new(TOOL).args([command, "--help"]).output();
         let help = String::from_utf8(help.unwrap().stdout).unwrap();
         assert_listed("--json", flags(&help));
