@@ -57,9 +57,7 @@ impl Health {
     #[inline]
     pub(super) fn verdict(&self, wanted: Wanted) -> Rendered {
         self.cached(wanted, true).unwrap_or_else(|stamp| {
-            let mut report = self.board.report(wanted.view);
-            report.checks.clear();
-            self.store(wanted, true, stamp, report)
+            self.store(wanted, true, stamp, self.board.verdict(wanted.view))
         })
     }
 

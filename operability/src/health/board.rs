@@ -354,6 +354,20 @@ impl Board {
         (slots.probes(), self.changes.subscribe())
     }
 
+    /// A report with the status alone, which copies no check.
+    pub(crate) fn verdict(&self, view: View) -> Report {
+        let listed = |slot: &Slot| {
+            let status = slot.shown()?;
+            slot.about.policy().listed(view, status).then_some(status)
+        };
+        let worst = lock(&self.slots).all.values().filter_map(listed).max();
+        Report {
+            status: worst.unwrap_or(Status::Pass),
+            checks: Vec::new(),
+            turned_off: Vec::new(),
+        }
+    }
+
     pub(crate) fn report(&self, view: View) -> Report {
         let slots = lock(&self.slots);
         let keys: Vec<&Vec<Id>> = match view {

@@ -170,7 +170,7 @@ async fn it_works_again_and_again_when_requests_hold_every_descriptor() {
             .unwrap();
         crowd.push(request);
     }
-    service.output.line_with("accept error").await;
+    service.output.line_with("Too many open files").await;
     for _ in 0..5 {
         assert!(
             order(address, &["withdraw"])
