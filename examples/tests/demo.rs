@@ -4,6 +4,8 @@ use std::process::Command;
 
 use operability_tests::http::{get, post, until_check, until_status};
 use operability_tests::process::{Process, Signal};
+use operability_tests::wait::eventually;
+use operability_tests::workers::ask;
 
 fn demo() -> Process {
     let mut command = Command::new(env!("CARGO_BIN_EXE_demo"));
@@ -38,6 +40,54 @@ async fn an_overload_warns_and_a_wedge_fails_naming_the_route() {
             "fail",
             "GET /report/{seconds}",
             503
+        ),
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_hang_is_shown_with_its_file_and_line() {
+    let source = include_str!("../src/bin/demo.rs");
+    let show = async |path: &str, key, doing: &str, code: &str| {
+        let line = 1 + source.lines().position(|line| line.contains(code)).unwrap();
+        let expected = format!("src/bin/demo.rs:{line}");
+        let demo = demo();
+        let address = demo.address().await;
+        until_status(address, "/-/ready", 200).await;
+        let mut _client = None;
+        if path.starts_with("/hang") {
+            _client = Some(ask(address, path).await);
+        } else {
+            post(address, path).await;
+        }
+        eventually(&expected, async || {
+            let output = get(address, "/-/status").await.entry(key)["output"].to_string();
+            assert!(!output.contains(env!("CARGO_MANIFEST_DIR")), "{output}");
+            // The innermost of the user's lines comes first.
+            let innermost = output.split("called from").next().unwrap();
+            innermost.contains(doing) && innermost.contains(&expected)
+        })
+        .await;
+    };
+    let stuck = "event-loop:saturation";
+    tokio::join!(
+        show(
+            "/hang/lock",
+            stuck,
+            "in GET /hang/lock, waiting for a std Mutex",
+            ".push(amount)"
+        ),
+        show(
+            "/hang/read",
+            stuck,
+            "in GET /hang/read, reading",
+            "supplier.read("
+        ),
+        show(
+            "/break/ledger",
+            "ledger:lock",
+            "waiting for a tokio Mutex",
+            "drop(shop.ledger.lock()"
         ),
     );
 }

@@ -35,6 +35,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `inventory` (default), `linkme` | the way that checks are found; `linkme` wins if both are on |
+//! | `stacks` | the function and line in which a worker thread is stuck |
 //! | `grpc` | `Operability::enable_grpc_health` |
 //! | `metrics-0_24`, `metrics-0_25`, `opentelemetry-0_32`, `opentelemetry-0_33`, `prometheus-0_14`, `prometheus-client-0_26` | that module of [`bridge`] |
 //! | `redis-1`, `reqwest-0_12`, `reqwest-0_13`, `sqlx-0_8`, `sqlx-0_9` | that module of [`checks`] |
@@ -61,6 +62,7 @@ mod metrics;
 mod pages;
 mod reply;
 mod server;
+mod stacks;
 mod support;
 pub mod testing;
 pub mod tls;

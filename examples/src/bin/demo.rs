@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{Path, State};
@@ -22,6 +22,8 @@ struct Shop {
     ledger: Arc<tokio::sync::Mutex<Vec<u64>>>,
     prices_loaded: AtomicBool,
     queue: Mutex<BTreeSet<u32>>,
+    stock: tokio::sync::Mutex<u32>,
+    books: Mutex<Vec<u64>>,
 }
 
 /// A real TCP server on loopback, standing in for another system.
@@ -132,6 +134,10 @@ async fn main(ops: Operability) -> anyhow::Result<()> {
         .route("/overload", post(overload))
         .route("/wedge", post(wedge))
         .route("/report/{seconds}", get(report))
+        .route("/hang/await", get(hang_at_await))
+        .route("/hang/lock", get(hang_on_lock))
+        .route("/hang/read", get(hang_in_read))
+        .route("/hang/loop", get(hang_in_loop))
         .with_state(Workshop {
             shop,
             peers,
@@ -149,6 +155,11 @@ async fn main(ops: Operability) -> anyhow::Result<()> {
     println!("Or make it sick for a while, and watch the status:\n");
     println!("  curl -X POST {url}/overload");
     println!("  curl -X POST {url}/wedge\n");
+    println!("Or make a request hang, and see the status name the line:\n");
+    for kind in ["await", "lock", "read", "loop"] {
+        println!("  curl {url}/hang/{kind}");
+    }
+    println!();
     Ok(server.serve(app).await?)
 }
 
@@ -166,6 +177,59 @@ struct Workshop {
 async fn report(Path(seconds): Path<f64>) -> &'static str {
     std::thread::sleep(Duration::try_from_secs_f64(seconds.min(60.0)).unwrap_or_default());
     "a slow report\n"
+}
+
+/// Waits for a lock that it holds itself. No thread is blocked, and no answer ever comes.
+async fn hang_at_await(State(workshop): State<Workshop>) -> String {
+    let reserved = workshop.shop.stock.lock().await;
+    format!("{reserved} of {}\n", count_stock(&workshop.shop).await)
+}
+
+async fn count_stock(shop: &Shop) -> u32 {
+    *shop.stock.lock().await
+}
+
+/// Each of the next three holds a worker thread for this long.
+const HANG: Duration = Duration::from_secs(6);
+
+async fn hang_on_lock(State(workshop): State<Workshop>) -> &'static str {
+    let (locked, is_locked) = tokio::sync::oneshot::channel();
+    let shop = workshop.shop.clone();
+    std::thread::spawn(move || {
+        let _audit = shop.books.lock();
+        let _ = locked.send(());
+        std::thread::sleep(HANG);
+    });
+    let _ = is_locked.await;
+    post_entry(&workshop.shop, 42);
+    "posted, once the audit was over\n"
+}
+
+fn post_entry(shop: &Shop, amount: u64) {
+    shop.books.lock().unwrap().push(amount);
+}
+
+async fn hang_in_read() -> String {
+    format!("the supplier said nothing: {:?}\n", ask_supplier())
+}
+
+fn ask_supplier() -> std::io::Result<usize> {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let mut supplier = std::net::TcpStream::connect(silent.local_addr()?)?;
+    supplier.set_read_timeout(Some(HANG))?;
+    supplier.read(&mut [0; 64])
+}
+
+async fn hang_in_loop() -> String {
+    format!("tried {} prices\n", find_best_price())
+}
+
+fn find_best_price() -> u64 {
+    let (started, mut tried) = (Instant::now(), 0);
+    while started.elapsed() < HANG {
+        tried += 1;
+    }
+    tried
 }
 
 async fn overload(State(workshop): State<Workshop>) -> &'static str {

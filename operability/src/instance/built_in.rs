@@ -40,20 +40,21 @@ pub(super) fn event_loop(board: &Arc<Board>) -> impl FnMut(Reading) + Send + use
         add(Kind::Liveness, "lag"),
         add(Kind::Pressure, "saturation"),
     );
-    let mut was_stuck = false;
+    let mut logged = [false; 2];
     move |reading| {
         let liveness = reading.failure.map_or_else(Outcome::pass, Outcome::fail);
         lag.publish(vec![liveness.observed(reading.lag_milliseconds, "ms")]);
 
-        let newly_stuck = !std::mem::replace(&mut was_stuck, reading.stuck.is_some()) && was_stuck;
+        let known = [reading.stuck.is_some(), reading.located];
+        let is_news = std::mem::replace(&mut logged, known) < known;
         let stuck = reading
             .stuck
             .map(|stuck| format!("{stuck}; look for a blocking call"));
         let pressure = stuck
             .or(reading.overload)
             .map_or_else(Outcome::pass, Outcome::warn);
-        // The check may be warning of lag already, and the log must still name the culprit.
-        if newly_stuck {
+        // The check may be warning of lag already, and the log must still name the culprit and its place.
+        if is_news {
             saturation.publish_news(pressure);
         } else {
             saturation.publish(vec![pressure]);

@@ -3,21 +3,38 @@
 use std::fmt::{self, Debug};
 use std::panic::{AssertUnwindSafe, Location, RefUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::task::AbortHandle;
+use tokio::time::{sleep, timeout};
 
 use super::{Instance, Operability};
 use crate::health::{About, Kind, Outcome, Reporter, key_part_problem};
-use crate::lifecycle::{Job, Stage, Ticket};
+use crate::lifecycle::{Job, Lifecycle, Stage, Ticket};
+use crate::stacks::{Lookup, Spot};
 use crate::support::duration::spell;
+use crate::support::sync::lock;
 use crate::support::text::{one_line, panic_message};
 use crate::watchdog::patience::{LagCounts, within, within_or_late};
 
 /// A task may end on the very event that starts the drain, and be the first to hear of it.
 const SAME_CAUSE: Duration = Duration::from_millis(500);
+
+/// Symbols take a while to load. So a task that holds up a drain is first looked at this long
+/// before the timeout, and the look at the timeout is quick.
+const FIRST_LOOK: Duration = Duration::from_secs(2);
+const LAST_LOOK: Duration = Duration::from_millis(50);
+
+/// How long a task with a late heartbeat gets to say where it is, and how often it is asked.
+const LOOK: Duration = Duration::from_secs(1);
+const LOOKS: usize = 3;
+
+tokio::task_local! {
+    /// The supervised task that is being polled.
+    static TASK: Spot;
+}
 
 impl Operability {
     /// Spawns a task that should run until [`draining`](Self::draining) or
@@ -74,13 +91,24 @@ impl Operability {
         let lifecycle = self.0.lifecycle.clone();
         let ticket = lifecycle.track(Job::Task(name));
         // Boxed, since each wrapper would hold another copy of a large future.
-        let task = label.tag().watch(Box::pin(task));
+        let spot = Spot::default();
+        let task = TASK.scope(spot.clone(), spot.clone().watch(Box::pin(task)));
+        let task = label.tag().watch(task);
         self.0.runtime.spawn(async move {
             let _label = label;
             let ended = tokio::select! {
                 biased;
-                ended = AssertUnwindSafe(task).catch_unwind() => ended,
-                () = lifecycle.reached(Stage::Cutting) => return ticket.cut(),
+                ended = AssertUnwindSafe(task).catch_unwind() => Ok(ended),
+                lookup = until_cut(&lifecycle, &spot) => Err(lookup),
+            };
+            let ended = match ended {
+                Ok(ended) => ended,
+                Err(lookup) => {
+                    if let Ok(Some(place)) = timeout(LAST_LOOK, lookup.finished()).await {
+                        ticket.found_at(place);
+                    }
+                    return ticket.cut();
+                }
             };
             let outcome = match ended {
                 Ok(()) if may_end => return reporter.remove(),
@@ -114,6 +142,7 @@ impl Operability {
             beaten: AtomicBool::new(false),
             reporter: reporter.clone(),
             monitor: OnceLock::new(),
+            task: Mutex::new(TASK.try_with(Spot::clone).ok()),
         }));
         if limit.is_zero() {
             self.0.note_problem(format!(
@@ -141,6 +170,21 @@ impl Operability {
             _ticket: self.0.lifecycle.track(Job::Hold(name.into())),
         }
     }
+}
+
+/// Ends when the drain cuts its work short, with where the task was then.
+async fn until_cut(lifecycle: &Lifecycle, task: &Spot) -> Lookup {
+    lifecycle.reached(Stage::Closing).await;
+    let limit = lifecycle.budget().drain_timeout;
+    let early = limit.saturating_sub(FIRST_LOOK).max(limit / 2);
+    if timeout(early, lifecycle.reached(Stage::Cutting))
+        .await
+        .is_err()
+    {
+        task.ask();
+        lifecycle.reached(Stage::Cutting).await;
+    }
+    task.look().await
 }
 
 impl Instance {
@@ -179,14 +223,18 @@ struct Pulse {
     beaten: AtomicBool,
     reporter: Reporter,
     monitor: OnceLock<AbortHandle>,
+    /// The supervised task that beats, if one does.
+    task: Mutex<Option<Spot>>,
 }
 
 impl RefUnwindSafe for Pulse {}
 
 impl Heartbeat {
-    /// Notes a sign of life. It is one atomic store, so call it from any thread, as often as you like.
+    /// Notes a sign of life. It costs next to nothing, so call it from any thread, as often as you like.
     pub fn beat(&self) {
-        self.0.beaten.store(true, Relaxed);
+        if !self.0.beaten.swap(true, Relaxed) {
+            *lock(&self.0.task) = TASK.try_with(Spot::clone).ok();
+        }
     }
 
     /// Ends the heartbeat on purpose, for every clone, and removes its check.
@@ -210,7 +258,7 @@ async fn monitor(pulse: &Weak<Pulse>, limit: Duration, reporter: &Reporter) {
     let pause = (limit / 10).clamp(Duration::from_millis(1), Duration::from_secs(1));
     // `None` once the last handle is gone.
     let look = || async {
-        tokio::time::sleep(pause).await;
+        sleep(pause).await;
         Some(pulse.upgrade()?.beaten.swap(false, Relaxed))
     };
     let next_beat = || async { while look().await != Some(true) {} };
@@ -232,7 +280,10 @@ async fn monitor(pulse: &Weak<Pulse>, limit: Duration, reporter: &Reporter) {
                     "no beat for {}",
                     spell(limit)
                 ))]);
-                while look().await == Some(false) {}
+                tokio::select! {
+                    () = async { while look().await == Some(false) {} } => {}
+                    () = say_where(pulse, limit, reporter) => {}
+                }
             }
             if pulse.strong_count() == 0 {
                 return reporter.publish_news(Outcome::fail(
@@ -242,6 +293,26 @@ async fn monitor(pulse: &Weak<Pulse>, limit: Duration, reporter: &Reporter) {
         }
         reporter.publish(vec![Outcome::pass()]);
     }
+}
+
+/// Adds to a missed beat where the task is waiting. It never ends.
+async fn say_where(pulse: &Weak<Pulse>, limit: Duration, reporter: &Reporter) {
+    if let Some(task) = pulse.upgrade().and_then(|pulse| lock(&pulse.task).clone()) {
+        for _ in 0..LOOKS {
+            if let Ok(lookup) = timeout(LOOK, task.look()).await
+                && let Some(place) = lookup.finished().await
+                && pulse
+                    .upgrade()
+                    .is_some_and(|pulse| !pulse.beaten.load(Relaxed))
+            {
+                let cause = format!("no beat for {}; the task is {place}", spell(limit));
+                reporter.publish_news(Outcome::fail(cause));
+                break;
+            }
+            sleep(LOOK).await;
+        }
+    }
+    std::future::pending().await
 }
 
 /// Keeps a drain waiting until it is dropped. See [`Operability::hold`].

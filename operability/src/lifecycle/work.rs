@@ -5,7 +5,11 @@ use std::fmt::{self, Debug};
 
 use tokio::sync::watch;
 
+use crate::stacks::Place;
 use crate::support::text::{counted, one_line};
+
+/// For how many of the jobs that were cut a message says where they were.
+const PLACES: usize = 3;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Job {
@@ -39,6 +43,7 @@ impl Job {
 struct Tally {
     open: BTreeMap<Job, usize>,
     cut: BTreeMap<Job, usize>,
+    places: BTreeMap<Job, Place>,
 }
 
 #[derive(Default)]
@@ -73,7 +78,10 @@ impl Work {
             *all.entry(job.clone()).or_default() += count;
         }
         all.iter()
-            .map(|(job, count)| job.describe(*count))
+            .map(|(job, count)| match tally.places.get(job) {
+                Some(place) => format!("{} ({place})", job.describe(*count)),
+                None => job.describe(*count),
+            })
             .collect()
     }
 }
@@ -87,6 +95,16 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
+    /// Notes where the job is, for the message of a drain that cuts it.
+    pub(crate) fn found_at(&self, place: Place) {
+        self.tally.send_if_modified(|tally| {
+            if tally.places.len() < PLACES {
+                tally.places.insert(self.job.clone(), place);
+            }
+            false
+        });
+    }
+
     /// Ends the job as one that the drain timeout cut short.
     pub(crate) fn cut(mut self) {
         self.cut = true;

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::sampler::{Sample, Stillness};
+use super::workers::LONG_POLL;
 use crate::lifecycle::Budget;
 use crate::support::duration::spell_roughly;
 use crate::support::events::stderr_soon;
 use crate::support::text::{counted, listed};
 
 const HIGH_LAG: Duration = Duration::from_millis(500);
-const LONG_POLL: Duration = Duration::from_secs(1);
 
 /// When stderr is told that every worker is stuck, well before that fails liveness.
 const ANNOUNCE: Duration = Duration::from_secs(2);
@@ -38,6 +38,8 @@ pub(crate) struct Reading {
     pub(crate) failure: Option<String>,
     /// Which workers are stuck, and in what.
     pub(crate) stuck: Option<String>,
+    /// Whether that says what they are doing, which takes a moment longer to find out.
+    pub(crate) located: bool,
     /// Why the runtime is slow, though it moves.
     pub(crate) overload: Option<String>,
     /// For how long every worker has been stuck, once that is longer than the wedge timeout.
@@ -113,6 +115,7 @@ impl Judge {
                 stalled.then(|| one_worker(sample))
             },
             stuck: stuck.then(|| one_worker(sample)),
+            located: stuck && sample.places.is_some(),
             overload: self.burst.map(|(lag, _)| {
                 let lag = lag.as_millis();
                 let overload = format!("a task waited {lag}ms to run; the runtime is overloaded");
@@ -204,7 +207,7 @@ fn culprits(sample: &Sample, stuck: usize) -> String {
     };
     let mut names: Vec<_> = by_name.into_iter().map(describe).collect();
     names.extend((named < stuck).then(|| NONE_OF_OURS.to_owned()));
-    listed(&names, 5)
+    listed(&names, 5) + sample.places.as_deref().unwrap_or_default()
 }
 
 #[cfg(test)]

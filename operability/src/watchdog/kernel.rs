@@ -16,6 +16,10 @@ impl ThreadId {
         link.file_name()?.to_str()?.parse().ok().map(Self)
     }
 
+    pub(super) fn number(self) -> u32 {
+        self.0
+    }
+
     pub(super) fn open_status(self) -> io::Result<Status> {
         File::open(format!("/proc/self/task/{}/status", self.0)).map(Status)
     }
@@ -25,9 +29,9 @@ impl ThreadId {
 pub(super) struct Status(File);
 
 impl Status {
-    /// While the thread sleeps, how many times it has gone to sleep. If two answers are the same,
-    /// it has not run between them. An error means that it has ended.
-    pub(super) fn sleep(&mut self) -> io::Result<Option<u64>> {
+    /// How many times the thread has gone to sleep, and whether it sleeps now. If two answers are
+    /// the same, it has slept or run without a break. An error means that it has ended.
+    pub(super) fn sleep(&mut self) -> io::Result<Option<(u64, bool)>> {
         let mut bytes = Vec::with_capacity(2048);
         self.0.rewind()?;
         self.0.read_to_end(&mut bytes)?;
@@ -35,7 +39,7 @@ impl Status {
     }
 }
 
-fn sleep(status: &str) -> Option<u64> {
+fn sleep(status: &str) -> Option<(u64, bool)> {
     let field = |name| {
         let mut lines = status.lines();
         lines.find_map(|line| line.strip_prefix(name).map(str::trim))
@@ -43,7 +47,7 @@ fn sleep(status: &str) -> Option<u64> {
     let asleep = field("State:")?.starts_with(['S', 'D']);
     let count = field("voluntary_ctxt_switches:")?.parse().ok()?;
     // A sleeping thread has a count. A sandbox that always shows 0 can't tell one sleep from the next.
-    (asleep && count > 0).then_some(count)
+    (count > 0).then_some((count, asleep))
 }
 
 #[cfg(test)]
@@ -57,10 +61,10 @@ mod tests {
                 "Name:\tState: S\nState:\t{state}\nvoluntary_ctxt_switches:\t{count}\nnonvoluntary_ctxt_switches:\t9\n"
             ))
         };
-        assert_eq!(status("S (sleeping)", 4), Some(4));
-        assert_eq!(status("D (disk sleep)", 4), Some(4));
-        assert_eq!(status("R (running)", 4), None);
-        assert_eq!(status("t (tracing stop)", 4), None);
+        assert_eq!(status("S (sleeping)", 4), Some((4, true)));
+        assert_eq!(status("D (disk sleep)", 4), Some((4, true)));
+        assert_eq!(status("R (running)", 4), Some((4, false)));
+        assert_eq!(status("t (tracing stop)", 4), Some((4, false)));
         assert_eq!(status("S (sleeping)", 0), None);
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod patience;
 pub(crate) mod polls;
 mod sampler;
 mod unchanged;
+mod whereabouts;
 mod workers;
 
 use std::io;

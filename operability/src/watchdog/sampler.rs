@@ -12,7 +12,8 @@ use tokio::runtime::{Handle, RuntimeMetrics};
 
 use super::polls::{Polls, Tag};
 use super::unchanged::Unchanged;
-use super::workers::{Roll, Workers};
+use super::whereabouts::Whereabouts;
+use super::workers::{LONG_POLL, Roll, Workers};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -30,6 +31,8 @@ pub(super) struct Sample {
     pub(super) all: Stillness,
     /// The polls of our futures that are under way, and how long each has lasted.
     pub(super) polling: Vec<(Tag, Duration)>,
+    /// What the stuck workers are doing and where, as the end of a sentence.
+    pub(super) places: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -77,6 +80,7 @@ pub(super) struct Sampler {
     second_turn: Canary,
     counters: Vec<Counters>,
     workers: Workers,
+    whereabouts: Whereabouts,
     threads: BTreeMap<u64, Unchanged<u64>>,
     /// The number of tasks, and the time since it last fell, which only a worker can make it do.
     tasks: (usize, Duration),
@@ -90,6 +94,7 @@ impl Sampler {
             second_turn: Canary::spawn(&runtime, Turn::Second),
             counters: vec![Counters::default(); runtime.metrics().num_workers()],
             workers,
+            whereabouts: Whereabouts::default(),
             threads: BTreeMap::new(),
             tasks: (0, Duration::ZERO),
             runtime,
@@ -138,7 +143,13 @@ impl Sampler {
 
         let parked = self.counters.iter().filter(|worker| worker.parked);
         let evidence = (self.workers).evidence(&lengths, parked.map(|worker| worker.still.time));
+        let suspects = if evidence.one.min(one) >= LONG_POLL || one >= 2 * LONG_POLL {
+            self.workers.suspects(&lengths, [one, all])
+        } else {
+            Vec::new()
+        };
         Some(Sample {
+            places: self.whereabouts.tick(&suspects, length),
             length,
             lag: first_lag.max(second_lag),
             workers,

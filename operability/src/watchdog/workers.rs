@@ -14,7 +14,11 @@ use tokio::runtime::Handle;
 use super::kernel::{Status, ThreadId};
 use super::polls::{Polls, Tag};
 use super::unchanged::Unchanged;
+use super::whereabouts::Suspect;
 use crate::support::sync::lock;
+
+/// A worker that is still for this long counts as stuck.
+pub(super) const LONG_POLL: Duration = Duration::from_secs(1);
 
 /// The longest that a roll call waits for every worker.
 const ROLL_CALL: Duration = Duration::from_millis(20);
@@ -66,6 +70,8 @@ struct Worker {
     id: Option<ThreadId>,
     status: Option<Status>,
     asleep: Unchanged<u64>,
+    /// For how long it has been in one sleep, or has run with none.
+    unbroken: Unchanged<(u64, bool)>,
 }
 
 impl Worker {
@@ -75,8 +81,13 @@ impl Worker {
             self.status = self.id.and_then(|id| id.open_status().ok());
         }
         let status = self.status.as_mut().filter(|_| !idle);
-        let sleep = status.map_or(Ok(None), Status::sleep);
-        sleep.map(|sleep| self.asleep.tick(sleep, length)).is_ok()
+        let Ok(sleep) = status.map_or(Ok(None), Status::sleep) else {
+            return false;
+        };
+        let asleep = sleep.and_then(|(count, asleep)| asleep.then_some(count));
+        self.asleep.tick(asleep, length);
+        self.unbroken.tick(sleep, length);
+        true
     }
 }
 
@@ -137,6 +148,7 @@ impl Workers {
                 id,
                 status: None,
                 asleep: Unchanged::default(),
+                unbroken: Unchanged::default(),
             });
         }
         // `block_in_place` has given a worker's job to another thread, and we can't tell whose.
@@ -148,6 +160,25 @@ impl Workers {
         if idle && self.known.len() < self.count && self.meeting.strong_count() == 0 {
             self.call_roll(runtime);
         }
+    }
+
+    /// The workers that may be the stuck ones, the likeliest first. `one` and `all` are for how long
+    /// one worker and all of them have been still, and `polling` is as for the evidence.
+    pub(super) fn suspects(
+        &self,
+        polling: &BTreeMap<u64, Duration>,
+        [one, all]: [Duration; 2],
+    ) -> Vec<Suspect> {
+        let suspect = |(thread, worker): (&u64, &Worker)| {
+            let poll = polling.get(thread).copied().unwrap_or_default();
+            let polling = poll.max(all) >= LONG_POLL;
+            let id = (worker.id).filter(|_| polling || worker.unbroken.time >= LONG_POLL)?;
+            let mismatch = worker.unbroken.time.abs_diff(one);
+            Some(((!polling, mismatch), Suspect { id, polling }))
+        };
+        let mut suspects: Vec<_> = self.known.iter().filter_map(suspect).collect();
+        suspects.sort_by_key(|(doubt, _)| *doubt);
+        suspects.into_iter().map(|(_, suspect)| suspect).collect()
     }
 
     /// `polling` has the length of each of our polls that is under way, by thread. `parked` has

@@ -57,7 +57,8 @@ async fn a_check_that_passes_and_then_hangs_fails_after_its_timeout() {
         entry["status"] == "fail"
     })
     .await;
-    assert_eq!(entry["output"], "timed out after 2s");
+    let output = entry["output"].as_str().unwrap();
+    assert!(output.starts_with("timed out after 2s"), "{output}");
     assert!(time(&entry).as_second() >= time(&passed).as_second() + 2);
     assert!(others.len() > 2, "the other check stood still: {others:?}");
 }

@@ -54,7 +54,7 @@ async fn a_stuck_worker_is_named_by_its_route_check_or_task() {
             ),
             "{failure}"
         );
-        assert!(failure.ends_with(&format!("s, in {culprit}")), "{failure}");
+        assert!(failure.contains(&format!("s, in {culprit}")), "{failure}");
         let status = http::get(address, "/-/status").await;
         assert!(
             status.entry("event-loop:saturation")["output"]
@@ -74,8 +74,8 @@ async fn a_stuck_worker_is_named_by_its_route_check_or_task() {
     ];
     futures_util::future::join_all(culprits.map(name)).await;
     for culprit in culprits {
-        logs.line_with(&format!("in {culprit}; look for a blocking call"))
-            .await;
+        let line = logs.line_with(&format!("in {culprit}")).await;
+        assert!(line.contains("; look for a blocking call"), "{line}");
     }
     assert!(!logs.text().contains("secret-id"));
 }

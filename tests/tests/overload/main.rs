@@ -8,6 +8,7 @@ mod log;
 mod queue;
 mod report;
 mod reused;
+mod stacks;
 mod verdict;
 
 use std::net::SocketAddr;
