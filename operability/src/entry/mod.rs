@@ -2,14 +2,17 @@
 
 mod output;
 
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::process::exit;
 use std::time::Duration;
 
 use tokio::runtime;
 
-use crate::instance::{Builder, Operability};
+use crate::instance::{Builder, Failure, Operability, report_failed_build};
 use crate::support::events::{flush, stderr};
+use crate::support::panics::Panic;
 pub use output::Output;
+use output::Terminate;
 
 /// How long blocking tasks get to finish once `main` has returned.
 const BLOCKING_TASKS: Duration = Duration::from_secs(1);
@@ -18,20 +21,22 @@ const BLOCKING_TASKS: Duration = Duration::from_secs(1);
 /// instance of the process.
 ///
 /// `failure` and `terminate` call those methods of [`Output`].
+#[track_caller]
 pub fn main<F: Future>(
     builder: Builder,
     runtime: &mut runtime::Builder,
     main: impl FnOnce(Operability) -> F,
     failure: impl FnOnce(&F::Output) -> Option<String>,
-    terminate: impl FnOnce(F::Output) -> Option<u8>,
+    terminate: impl FnOnce(&F::Output) -> Terminate<F::Output>,
 ) -> F::Output {
     let mut builder = builder.answer_commands();
     builder.hold_checks = true;
-    let runtime = runtime
-        .enable_all()
-        .build()
-        .unwrap_or_else(|error| give_up(format!("can't start the runtime: {error}")));
-    let output = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+    let runtime = runtime.enable_all().build().unwrap_or_else(|error| {
+        let problem = format!("can't start the runtime: {error}");
+        report_failed_build(builder.service.clone(), &problem);
+        give_up(problem)
+    });
+    let output = catch_unwind(AssertUnwindSafe(|| {
         runtime.block_on(async {
             let ops = builder
                 .handle_signals()
@@ -43,12 +48,22 @@ pub fn main<F: Future>(
             tokio::join!(biased; main(ops), async { checks.release_checks() }).0
         })
     }));
+    let (file, line) = (Location::caller().file(), Location::caller().line());
+    let failure = match &output {
+        Ok(output) => failure(output)
+            .map(|what| Failure::Returned(format!("`main` ({file}:{line}) returned {what}"))),
+        Err(payload) => Some(Failure::Panicked(Panic::caught(&**payload))),
+    };
+    let (ops, succeeded) = (Operability::current(), failure.is_none());
+    if let Some(ops) = &ops {
+        ops.report_end(failure);
+    }
     // Merely dropping the runtime would wait for ever for a stuck thread, also after a panic.
     runtime.shutdown_timeout(BLOCKING_TASKS);
     flush();
-    let output = output.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-    if failure(&output).is_none() && Operability::current().is_some_and(|ops| ops.has_cut_work()) {
-        exit(terminate(output).map_or(1, i32::from));
+    let output = output.unwrap_or_else(|payload| resume_unwind(payload));
+    if succeeded && ops.is_some_and(|ops| ops.has_cut_work()) {
+        exit(terminate(&output)(output).map_or(1, i32::from));
     }
     output
 }

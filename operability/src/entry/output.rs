@@ -10,7 +10,10 @@ use std::process::{ExitCode, Termination};
 
 use crate::health::Outcome;
 
-/// What `main` returned, or a reference to it.
+/// Does what Rust does with the result of `main`, and returns the exit code unless it is 0.
+pub(super) type Terminate<T> = fn(T) -> Option<u8>;
+
+/// A reference to what `main` returned.
 #[derive(Debug)]
 pub struct Output<T>(pub T);
 
@@ -24,8 +27,9 @@ impl<T: 'static, E: Debug> Output<&Result<T, E>> {
         match self.0 {
             Ok(value) => Output((value as &dyn Any).downcast_ref::<ExitCode>()?).failure(None),
             Err(error) => {
-                let explained = explained.iter().flatten().find_map(Outcome::output);
-                let text = explained.map_or_else(|| format!("{error:?}"), str::to_owned);
+                let outcome = explained.and_then(|outcomes| outcomes.into_iter().next());
+                let text = outcome.as_ref().and_then(Outcome::output);
+                let text = text.map_or_else(|| format!("{error:?}"), str::to_owned);
                 Some(format!("an error: {text}"))
             }
         }
@@ -40,10 +44,12 @@ impl Output<&ExitCode> {
     }
 }
 
-impl<T: Termination> Output<T> {
-    /// Does what Rust does with the result of `main`, and returns the exit code unless it is 0.
-    pub fn terminate(self) -> Option<u8> {
-        failing(self.0.report())
+impl<T: Termination> Output<&T> {
+    /// It takes no `T` itself, since for `!` that call would be unreachable code in the user's crate.
+    #[allow(clippy::unused_self, reason = "only a method falls back through `Deref`")]
+    #[must_use]
+    pub fn terminate(&self) -> Terminate<T> {
+        |output| failing(output.report())
     }
 }
 
@@ -55,8 +61,8 @@ impl Other {
     }
 
     #[must_use]
-    pub fn terminate(&self) -> Option<u8> {
-        None
+    pub fn terminate<T>(&self) -> Terminate<T> {
+        |_| None
     }
 }
 

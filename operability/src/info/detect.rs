@@ -12,7 +12,7 @@ pub(super) const SDK: [(&str, &str); 3] = [
 ];
 
 /// What the program knows of itself.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Service {
     pub(crate) name: Option<String>,
     pub(crate) version: Option<String>,

@@ -84,6 +84,7 @@ pub(super) fn assemble(plan: Plan, checks: Vec<Check>) -> Result<Operability, Er
     );
     let exit_report = ExitReport::new(
         ports.departure.clone(),
+        info.clone(),
         metrics.requests.clone(),
         watchdog.clone(),
         plan.owns_the_process && !is_test,

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use super::assemble::{Plan, assemble};
+use super::exit_report::report_failed_build;
 use super::{CURRENT, Mode, Operability};
 use crate::Error;
 use crate::health::{Check, linked};
@@ -131,9 +132,13 @@ impl Builder {
                 "another instance already handles signals; use `Operability::current()`",
             ));
         }
-        let ops = self.assemble()?;
-        signals::listen(ops.0.lifecycle.clone(), ops.0.exit_report.clone())
-            .map_err(|error| Error::new(format!("can't handle signals: {error}")))?;
+        let service = self.service.clone();
+        let ops = self.assemble().and_then(|ops| {
+            signals::listen(ops.0.lifecycle.clone(), ops.0.exit_report.clone())
+                .map_err(|error| Error::new(format!("can't handle signals: {error}")))?;
+            Ok(ops)
+        });
+        let ops = ops.inspect_err(|error| report_failed_build(service, &error.to_string()))?;
         Ok(CURRENT.get_or_init(|| ops).clone())
     }
 

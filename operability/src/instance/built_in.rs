@@ -62,6 +62,12 @@ pub(super) fn event_loop(board: &Arc<Board>) -> impl FnMut(Reading) + Send + use
     }
 }
 
+/// Shows what an earlier process left in the report's file. It passes, so it changes no verdict.
+pub(super) fn predecessor(board: &Arc<Board>, report: &str) {
+    let about = About::built_in(Kind::Pressure, "predecessor", "exit-report");
+    Reporter::new(board, about).set(vec![Outcome::pass().observed(report, "")]);
+}
+
 /// Fails liveness for good, since a port that has stopped never accepts again.
 pub(super) fn listener_stopped(board: &Arc<Board>, port: &str, cause: &str) {
     let about = About {

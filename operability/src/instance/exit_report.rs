@@ -1,86 +1,137 @@
 //! The file that says why the process ended, which `kubectl describe pod` shows.
 //!
-//! SIGKILL gives no notice, so the report is written as soon as liveness fails, and cleared if it
-//! passes again. The file is opened ahead of need, since descriptors may have run out by then.
+//! SIGKILL and an abort give no notice. So whatever may lead to one is written as soon as it is
+//! seen, and withdrawn if it passes: failing liveness, memory near its limit, and a panic.
 
-use std::fs::File;
-use std::io::{self, Seek, Write};
+mod file;
+mod memory;
+
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-
+use super::built_in;
 use crate::health::View;
+use crate::info::{Info, Service};
 use crate::layers::Departure;
 use crate::lifecycle::signals::{LAST_WORDS, Process};
-use crate::lifecycle::{EXIT_REPORT, Stage};
+use crate::lifecycle::{Budget, Stage, Variables};
 use crate::metrics::requests::Requests;
-use crate::support::mask::mask_and_cut;
+use crate::support::events::{self, vital};
+use crate::support::machine::memory::Gauge;
+use crate::support::panics::{self, Panic};
 use crate::support::queue::Queue;
 use crate::support::sync::lock;
-use crate::support::text::{listed, one_line};
+use crate::support::text::listed;
 use crate::watchdog::Watchdog;
+use file::{ReportFile, compose};
+use memory::Trend;
 
-/// The most that the kubelet keeps.
-const LIMIT: usize = 4096;
-const KUBERNETES: &str = "/dev/termination-log";
-
-/// A file system may hang. Only the latest text matters.
+/// A file system may hang, so the report is composed and written here. Each job writes the latest.
 static WRITES: Queue = Queue::new("ops-exit-report", 4);
+
+/// How long an exit or a panic waits for the file.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// A panic that the process has outlived by this long didn't end it.
+const OUTLIVED: Duration = Duration::from_secs(5);
+
+/// The most panics that are kept, so that a route which always panics costs few writes.
+const PANICS: usize = 3;
+
+/// How long the predecessor's report waits for `main` to set up the log.
+const LOG_SET_UP: Duration = Duration::from_secs(2);
+
+/// How `main` failed.
+pub(crate) enum Failure {
+    Panicked(Panic),
+    /// The whole line.
+    Returned(String),
+}
+
+#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Progress {
+    #[default]
+    Running,
+    Drained,
+    MainEnded,
+}
 
 #[derive(Default)]
 struct State {
-    file: Option<Arc<File>>,
-    /// Whether to empty the file when there is nothing to report. The application may write
-    /// Kubernetes's file too, so that one is emptied only of what we wrote.
-    ours: bool,
+    file: Option<Arc<ReportFile>>,
+    progress: Progress,
+    /// The predecessor's report and when it was found, until it is logged.
+    unlogged: Option<(Instant, String)>,
     /// The failing liveness checks.
     failing: Vec<String>,
+    /// Why start-up was refused.
+    refusal: Option<String>,
     /// How the drain or the process ended.
     endings: Vec<String>,
+    /// When, and on which thread.
+    panics: Vec<(Instant, String, Panic)>,
+    memory: Option<String>,
 }
 
 pub(super) struct ExitReport {
+    this: Weak<Self>,
     instance: Departure,
+    info: Arc<Info>,
     requests: Arc<Requests>,
     watchdog: Watchdog,
     owns_the_process: bool,
+    /// Nothing else is locked or waited for under this lock, since the panic hook takes it.
     state: Mutex<State>,
+    memory: Mutex<(Gauge, Trend)>,
 }
 
 impl ExitReport {
     pub(super) fn new(
         instance: Departure,
+        info: Arc<Info>,
         requests: Arc<Requests>,
         watchdog: Watchdog,
         owns_the_process: bool,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        let report = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             instance,
+            info,
             requests,
             watchdog,
             owns_the_process,
             state: Mutex::default(),
-        })
+            memory: Mutex::default(),
+        });
+        if owns_the_process {
+            let report = report.clone();
+            panics::set_witness(move |panic| report.note_panic(panic));
+        }
+        report
     }
 
-    /// Opens the file that the variable names, or else Kubernetes's if it is there.
+    /// Opens the file, unless it is open, and takes the predecessor's report out of it.
     pub(super) fn open(&self, named: Option<&str>) -> Result<(), String> {
-        let file = match named {
-            Some("/dev/null") => None,
-            Some(path) => Some(
-                open(path, true)
-                    .map_err(|error| format!("{EXIT_REPORT}: can't write {path:?}: {error}"))?,
-            ),
-            None => self
-                .owns_the_process
-                .then(|| open(KUBERNETES, false).ok())
-                .flatten(),
-        };
-        let mut state = lock(&self.state);
-        state.file = file.map(Arc::new);
-        state.ours |= named.is_some();
+        let old = lock(&self.state).file.clone();
+        if (old.as_ref()).is_some_and(|old| old.named.as_deref() == named) {
+            return Ok(());
+        }
+        let file = ReportFile::open(named, self.owns_the_process)?.map(Arc::new);
+        if let Some(earlier) = file.as_ref().and_then(|file| file.take_earlier()) {
+            built_in::predecessor(&self.instance.board, &earlier);
+            lock(&self.state).unlogged = Some((Instant::now(), earlier));
+        }
+        let has_file = file.is_some();
+        lock(&self.state).file = file;
+        if let Some(old) = old {
+            WRITES.push(move || drop(old.replace("")));
+        } else if has_file {
+            let gauge = Gauge::open(Path::new("/"));
+            lock(&self.memory).0 = gauge;
+            self.look_after(Duration::ZERO);
+        }
         Ok(())
     }
 
@@ -94,77 +145,176 @@ impl ExitReport {
             }
             (probes, changes) = self.instance.board.subscribe();
             if !(was_live && probes.live) {
-                self.write();
+                self.queue(Self::write);
             }
         }
     }
 
-    /// Brings the file up to date before `serve` returns. A clean drain also clears
-    /// what an earlier run left in the file.
+    /// Brings the file up to date before `serve` returns.
     pub(super) async fn finish(&self, cut: Option<String>) {
-        lock(&self.state).endings.extend(cut);
-        if self.write() {
-            WRITES
-                .flushed(Instant::now() + Duration::from_millis(500))
-                .await;
+        if self.instance.lifecycle.has_reached(Stage::Closing) {
+            let state = &mut *lock(&self.state);
+            state.endings.extend(cut);
+            state.progress = state.progress.max(Progress::Drained);
+            (state.panics, state.memory) = (Vec::new(), None);
+        }
+        self.log_predecessor();
+        if self.queue(Self::write) {
+            WRITES.flushed(Instant::now() + PATIENCE).await;
         }
     }
 
-    /// Says whether there was anything to do.
-    fn write(&self) -> bool {
-        let state = &mut *lock(&self.state);
-        let Some(file) = state.file.clone() else {
-            return false;
+    /// Notes that `serve` or `run` is about to return `problem`.
+    pub(super) fn refuse_start_up(&self, problem: String) {
+        lock(&self.state).refusal = Some(problem);
+        self.write_within(PATIENCE);
+    }
+
+    /// Notes that `main` has returned, or has panicked.
+    pub(super) fn end(&self, failure: Option<Failure>) {
+        let mut state = lock(&self.state);
+        (state.progress, state.memory) = (Progress::MainEnded, None);
+        match failure {
+            None => state.panics.clear(),
+            Some(Failure::Panicked(panic)) => {
+                state.panics.retain(|(.., other)| *other != panic);
+                state.endings.push(format!("`main` {panic}"));
+            }
+            Some(Failure::Returned(line)) => {
+                if (state.refusal.as_ref()).is_none_or(|refusal| !line.contains(refusal)) {
+                    state.endings.push(line);
+                }
+            }
+        }
+        drop(state);
+        self.write_within(PATIENCE);
+    }
+
+    /// Any panic may be the last: the program may abort on it, or have a hook that exits.
+    fn note_panic(&self, panic: &Panic) {
+        let thread = thread::current().name().unwrap_or("unnamed").to_owned();
+        let mut state = lock(&self.state);
+        // Tasks may panic as their runtime is taken down, which is no death.
+        let matters = state.progress < Progress::MainEnded || cfg!(panic = "abort");
+        if matters && state.file.is_some() && state.panics.len() < PANICS {
+            state.panics.push((Instant::now(), thread, panic.clone()));
+            drop(state);
+            self.write_within(PATIENCE);
+        }
+    }
+
+    /// Says whether there is a file, without which there is nothing to do.
+    fn queue(&self, job: fn(&Self)) -> bool {
+        let has_file = lock(&self.state).file.is_some();
+        if let Some(this) = self.this.upgrade().filter(|_| has_file) {
+            WRITES.push(move || job(&this));
+        }
+        has_file
+    }
+
+    fn write_within(&self, limit: Duration) {
+        // The log is told from the other thread, since this one may be in the panic hook.
+        let last_words = |this: &Self| {
+            this.write();
+            if this.log_predecessor() {
+                events::flush_within(LAST_WORDS);
+            }
         };
-        // A check that recovers after the signal is still why the platform sent it.
-        let failing = self.failing_checks();
-        if !failing.is_empty() || !self.instance.lifecycle.has_reached(Stage::Draining) {
-            state.failing = failing;
+        if self.queue(last_words) {
+            WRITES.flush(Instant::now() + limit);
         }
-        let text = self.compose(state);
-        state.ours |= !text.is_empty();
-        if state.ours {
-            WRITES.push(move || drop(replace(&file, &text)));
-        }
-        state.ours
     }
 
-    fn failing_checks(&self) -> Vec<String> {
+    /// Says whether that was still to do.
+    fn log_predecessor(&self) -> bool {
+        let unlogged = lock(&self.state).unlogged.take();
+        unlogged
+            .map(|(_, report)| log_predecessor(&report))
+            .is_some()
+    }
+
+    fn look_after(&self, delay: Duration) {
+        let this = self.this.clone();
+        WRITES.push_after(delay, move || {
+            if let Some(this) = this.upgrade() {
+                this.look();
+            }
+        });
+    }
+
+    /// Reads the memory, withdraws what has passed, and comes again.
+    fn look(&self) {
+        let memory = {
+            let (gauge, trend) = &mut *lock(&self.memory);
+            let usage = gauge.read();
+            let room = usage
+                .as_ref()
+                .map(|usage| usage.limit.saturating_sub(usage.used));
+            self.look_after(memory::pause(room));
+            usage.and_then(|usage| trend.observe(Instant::now(), usage.used, usage.limit))
+        };
+        let has_started = self.instance.lifecycle.has_started();
+        let mut state = lock(&self.state);
+        if state.progress == Progress::MainEnded {
+            return;
+        }
+        let (had_memory, had_panics) = (state.memory.is_some(), state.panics.len());
+        state.memory = memory.filter(|_| state.progress == Progress::Running);
+        (state.panics).retain(|(time, ..)| cfg!(panic = "abort") || time.elapsed() < OUTLIVED);
+        let started_after_all = state.refusal.take_if(|_| has_started).is_some();
+        let changed = had_memory
+            || state.memory.is_some()
+            || had_panics != state.panics.len()
+            || started_after_all;
+        let waited = (state.unlogged.as_ref()).is_some_and(|(at, _)| at.elapsed() > LOG_SET_UP);
+        drop(state);
+        if has_started || waited {
+            self.log_predecessor();
+        }
+        if changed {
+            self.write();
+        }
+    }
+
+    fn write(&self) {
         let report = self.instance.board.report(View::Live);
         let line = |failure| format!("liveness failed: {failure}");
-        report.failures().map(line).collect()
-    }
+        let failing: Vec<_> = report.failures().map(line).collect();
+        let is_draining = self.instance.lifecycle.has_reached(Stage::Draining);
+        let (reading, in_flight) = (self.watchdog.latest(), self.requests.describe_in_flight());
 
-    fn compose(&self, state: &State) -> String {
-        if state.endings.is_empty() && state.failing.is_empty() {
-            return String::new();
+        let mut state = lock(&self.state);
+        // A check that recovers after the signal is still why the platform sent it. One that fails
+        // because `main` has ended is not.
+        if state.progress < Progress::MainEnded && (!failing.is_empty() || !is_draining) {
+            state.failing = failing;
         }
-        let reading = self.watchdog.latest();
-        let stuck = reading
-            .stuck
-            .filter(|_| reading.failure.is_none() || state.failing.is_empty());
-        let in_flight = self.requests.describe_in_flight();
+        let stuck =
+            (reading.stuck).filter(|_| reading.failure.is_none() || state.failing.is_empty());
         let in_flight =
             (!in_flight.is_empty()).then(|| format!("in flight: {}", listed(&in_flight, 10)));
-        // There may be hundreds of failing checks, and they must not crowd out the routes.
-        let (first, others) = state.failing.split_at(state.failing.len().min(1));
-        let lines = (first.iter().chain(&state.endings))
-            .chain(&stuck)
-            .chain(&in_flight)
-            .chain(others);
-
-        let mut text = format!("operability exit report, {:.0}\n", Timestamp::now());
-        let mut left_out = 0;
-        for line in lines.map(|line| mask_and_cut(&one_line(line))) {
-            // The last line needs room too.
-            if text.len() + line.len() < LIMIT - 40 {
-                text.extend([&line, "\n"]);
-            } else {
-                left_out += 1;
-            }
+        let (lines, file) = (state.lines([stuck, in_flight]), state.file.clone());
+        drop(state);
+        if let Some(file) = file {
+            let _ = file.replace(&compose(&self.info, lines));
         }
-        text.extend((left_out > 0).then(|| format!("and {left_out} more\n")));
-        text
+    }
+}
+
+impl State {
+    /// The causes and then their `context`, or nothing if there is no cause.
+    fn lines(&self, context: [Option<String>; 2]) -> Vec<String> {
+        // There may be hundreds of failing checks, and they must not crowd out the routes.
+        let (first, others) = self.failing.split_at(self.failing.len().min(1));
+        let mut lines = first.to_vec();
+        lines.extend(self.refusal.iter().flat_map(|text| refusal_lines(text)));
+        lines.extend(self.endings.iter().chain(&self.memory).cloned());
+        let panics = self.panics.iter();
+        lines.extend(panics.map(|(_, thread, panic)| format!("thread `{thread}` {panic}")));
+        if !lines.is_empty() {
+            lines.extend(context.into_iter().flatten().chain(others.iter().cloned()));
+        }
+        lines
     }
 }
 
@@ -175,29 +325,31 @@ impl Process for ExitReport {
 
     fn report(&self, cause: &str) {
         lock(&self.state).endings.push(cause.to_owned());
-        self.write();
-        WRITES.flush(Instant::now() + LAST_WORDS);
+        self.write_within(LAST_WORDS);
     }
 }
 
-/// It keeps what is in the file, which may be the report of the run before.
-fn open(path: &str, create: bool) -> io::Result<File> {
-    // Opening a pipe would block, and a report can't be taken back from one.
-    if Path::new(path)
-        .metadata()
-        .is_ok_and(|metadata| !metadata.is_file())
-    {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    File::options()
-        .write(true)
-        .create(create)
-        .truncate(false)
-        .open(path)
+/// Reports a `problem` that left the process with no instance.
+pub(crate) fn report_failed_build(service: Service, problem: &str) {
+    let (lines, info) = (refusal_lines(problem), Info::new(service));
+    let named = Variables::read(Budget::default()).exit_report;
+    WRITES.push(move || {
+        if let Ok(Some(file)) = ReportFile::open(named.as_deref(), true) {
+            if let Some(earlier) = file.take_earlier() {
+                log_predecessor(&earlier);
+            }
+            let _ = file.replace(&compose(&info, lines));
+        }
+    });
+    WRITES.flush(Instant::now() + PATIENCE);
+    events::flush();
 }
 
-fn replace(mut file: &File, text: &str) -> io::Result<()> {
-    file.rewind()?;
-    file.write_all(text.as_bytes())?;
-    file.set_len(text.len() as u64)
+fn refusal_lines(problem: &str) -> Vec<String> {
+    let text = format!("start-up failed: {problem}");
+    text.lines().map(str::to_owned).collect()
+}
+
+fn log_predecessor(report: &str) {
+    vital!("this process's predecessor left a report: {report}");
 }

@@ -7,6 +7,7 @@ use axum::extract::Request;
 use axum::response::Response;
 
 use super::Operability;
+use super::exit_report::Failure;
 use crate::Error;
 use crate::endpoints::Caller;
 use crate::health::Outcome;
@@ -31,6 +32,11 @@ impl Operability {
     /// Starts the checks that were told to wait for `main`.
     pub(crate) fn release_checks(&self) {
         self.0.engine.release();
+    }
+
+    /// Tells the exit report that `main` is over.
+    pub(crate) fn report_end(&self, failure: Option<Failure>) {
+        self.0.exit_report.end(failure);
     }
 
     pub(crate) fn has_cut_work(&self) -> bool {

@@ -38,6 +38,7 @@ use crate::support::events;
 use crate::support::threads::ProbeThread;
 use crate::watchdog::polls::Polls;
 pub use builder::Builder;
+pub(crate) use exit_report::{Failure, report_failed_build};
 pub(crate) use mode::Mode;
 pub use scoped::ScopedCheck;
 pub use serve::{Serve, Server, serve};

@@ -133,7 +133,10 @@ impl Instance {
         }
         problems.extend(self.engine.missing_state());
         // `main` may return at once, with messages still in the queue.
-        Error::unless_empty(problems).inspect_err(|_| events::flush())?;
+        Error::unless_empty(problems).inspect_err(|error| {
+            self.exit_report.refuse_start_up(error.to_string());
+            events::flush();
+        })?;
 
         last_step()?;
         self.lifecycle.set_budget(variables.budget);

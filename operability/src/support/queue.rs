@@ -1,8 +1,9 @@
 //! Writes that may block, such as to a full pipe, done in order on a thread of their own.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,8 @@ type Job = Box<dyn FnOnce() + Send>;
 
 struct State {
     jobs: VecDeque<Job>,
+    /// Jobs with their times, the next one last. They are never dropped, and no flush waits for them.
+    later: Vec<(Instant, Job)>,
     has_thread: bool,
     /// Jobs that have been accepted, and jobs that have ended.
     pushed: u64,
@@ -30,6 +33,7 @@ impl Queue {
     pub(crate) const fn new(thread_name: &'static str, capacity: usize) -> Self {
         let state = State {
             jobs: VecDeque::new(),
+            later: Vec::new(),
             has_thread: false,
             pushed: 0,
             done: 0,
@@ -55,6 +59,18 @@ impl Queue {
         };
         state.jobs.push_back(Box::new(job));
         state.pushed += 1;
+        self.wake(state);
+    }
+
+    /// Runs `job` after `delay`, once the queue is empty.
+    pub(crate) fn push_after(&'static self, delay: Duration, job: impl FnOnce() + Send + 'static) {
+        let mut state = lock(&self.state);
+        state.later.push((Instant::now() + delay, Box::new(job)));
+        state.later.sort_by_key(|(time, _)| Reverse(*time));
+        self.wake(state);
+    }
+
+    fn wake(&'static self, mut state: MutexGuard<'_, State>) {
         if !state.has_thread {
             // If no thread can be had, the next job tries again.
             let thread = thread::Builder::new().name(self.thread_name.to_owned());
@@ -66,18 +82,21 @@ impl Queue {
 
     fn work(&self) {
         loop {
-            let waiting = self
-                .changed
-                .wait_while(lock(&self.state), |state| state.jobs.is_empty());
-            let job = waiting
-                .unwrap_or_else(PoisonError::into_inner)
-                .jobs
-                .pop_front();
-            if let Some(job) = job {
+            let mut state = lock(&self.state);
+            let now = Instant::now();
+            if let Some(job) = state.jobs.pop_front() {
+                drop(state);
                 let _ = catch_unwind(AssertUnwindSafe(job));
+                lock(&self.state).done += 1;
+                self.changed.notify_all();
+            } else if let Some((_, job)) = state.later.pop_if(|(time, _)| *time <= now) {
+                drop(state);
+                let _ = catch_unwind(AssertUnwindSafe(job));
+            } else if let Some(left) = state.later.last().map(|(time, _)| *time - now) {
+                drop(self.changed.wait_timeout(state, left));
+            } else {
+                drop(self.changed.wait(state));
             }
-            lock(&self.state).done += 1;
-            self.changed.notify_all();
         }
     }
 

@@ -2,6 +2,9 @@
 //!
 //! `SUBJECT` lists what it should do differently, separated by commas.
 
+use axum::extract::Path;
+use std::process::ExitCode;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -44,22 +47,33 @@ async fn nap() {
     tokio::time::sleep(Duration::from_millis(20)).await;
 }
 
-fn main() -> std::io::Result<()> {
+fn main() -> std::io::Result<ExitCode> {
+    if asked_for("hook-before") {
+        std::panic::set_hook(Box::new(|_| println!("the application's hook ran")));
+    }
     if asked_for("hangup-before") {
         let runtime = tokio::runtime::Runtime::new()?;
         runtime.block_on(async { handle_hangups() });
         std::mem::forget(runtime);
     }
     if asked_for("current-thread") {
-        on_one_thread()
+        on_one_thread().map(|()| ExitCode::SUCCESS)
+    } else if asked_for("plain") {
+        in_plain_rust().map(|()| ExitCode::SUCCESS)
     } else {
         on_two_workers()
     }
 }
 
 #[operability::main(worker_threads = 2)]
-async fn on_two_workers(ops: Operability) -> std::io::Result<()> {
-    run(ops).await
+async fn on_two_workers(ops: Operability) -> std::io::Result<ExitCode> {
+    run(ops).await?;
+    Ok(ExitCode::from(if asked_for("code-3") { 3 } else { 0 }))
+}
+
+#[tokio::main]
+async fn in_plain_rust() -> std::io::Result<()> {
+    run(Operability::builder().handle_signals().build()?).await
 }
 
 #[operability::main(flavor = "current_thread")]
@@ -68,31 +82,8 @@ async fn on_one_thread() -> std::io::Result<()> {
 }
 
 async fn run(ops: Operability) -> std::io::Result<()> {
-    // Time enough for a check that didn't wait for `main` to report before anybody listens.
-    if asked_for("late-log") {
-        std::thread::sleep(Duration::from_millis(100));
-    }
-    let own_crate_only = || Targets::new().with_target("subject", tracing::Level::TRACE);
-    if asked_for("log") {
-        log::set_logger(&Logger).unwrap();
-        log::set_max_level(log::LevelFilter::Info);
-    } else if asked_for("filtered") {
-        tracing_subscriber::registry()
-            .with(layer())
-            .with(own_crate_only())
-            .init();
-    } else if asked_for("filtered-layer") {
-        let layers = layer()
-            .with_filter(own_crate_only())
-            .and_then(Identity::new());
-        tracing_subscriber::registry().with(layers).init();
-    } else if asked_for("log-to-stderr") {
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            .init();
-    } else if !asked_for("silent") {
-        tracing_subscriber::fmt().with_ansi(false).init();
-    }
+    set_up_the_log();
+    die_if_asked()?;
     if asked_for("hangup-after") {
         handle_hangups();
     }
@@ -160,7 +151,10 @@ async fn run(ops: Operability) -> std::io::Result<()> {
         )
         .route("/break", get(async || BROKEN.store(true, Relaxed)))
         .route("/mend", get(async || BROKEN.store(false, Relaxed)))
-        .route("/load", get(load));
+        .route("/load", get(load))
+        .route("/panic", get(async || panic_with_a_secret()))
+        .route("/grow/{mebibytes}", get(grow))
+        .route("/shrink", get(async || HOARD.lock().unwrap().clear()));
     let mut server = operability::serve(listener, app);
     if let Ok(file) = std::env::var("SUBJECT_PEM") {
         let _ = operability_tests::pki::provider().install_default();
@@ -173,6 +167,69 @@ async fn run(ops: Operability) -> std::io::Result<()> {
         std::future::pending::<()>().await;
     }
     Ok(())
+}
+
+fn set_up_the_log() {
+    // Time enough for a check that didn't wait for `main` to report before anybody listens.
+    if asked_for("late-log") {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let own_crate_only = || Targets::new().with_target("subject", tracing::Level::TRACE);
+    if asked_for("log") {
+        log::set_logger(&Logger).unwrap();
+        log::set_max_level(log::LevelFilter::Info);
+    } else if asked_for("filtered") {
+        tracing_subscriber::registry()
+            .with(layer())
+            .with(own_crate_only())
+            .init();
+    } else if asked_for("filtered-layer") {
+        let layers = layer()
+            .with_filter(own_crate_only())
+            .and_then(Identity::new());
+        tracing_subscriber::registry().with(layers).init();
+    } else if asked_for("log-to-stderr") {
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .init();
+    } else if !asked_for("silent") {
+        tracing_subscriber::fmt().with_ansi(false).init();
+    }
+}
+
+fn die_if_asked() -> std::io::Result<()> {
+    if asked_for("hook-after") {
+        std::panic::set_hook(Box::new(|_| println!("the application's hook ran")));
+    }
+    if asked_for("hook-exits") {
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |info| {
+            earlier(info);
+            std::process::exit(7);
+        }));
+    }
+    if asked_for("panic") {
+        panic_with_a_secret();
+    }
+    if asked_for("error") {
+        return Err(std::io::Error::other("no postgres://app:hunter2@db"));
+    }
+    Ok(())
+}
+
+fn panic_with_a_secret() {
+    panic!("lost postgres://app:hunter2@db");
+}
+
+static HOARD: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// Takes 50 MiB a second.
+async fn grow(Path(mebibytes): Path<usize>) {
+    let mut ticks = tokio::time::interval(Duration::from_millis(100));
+    for _ in 0..mebibytes / 5 {
+        ticks.tick().await;
+        HOARD.lock().unwrap().push(vec![1; 5 << 20]);
+    }
 }
 
 fn handle_hangups() {

@@ -1,5 +1,6 @@
 //! Where this process's control groups are in the file system.
 
+use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use procfs_core::{FromBufRead, ProcessCGroups, process::MountInfo};
@@ -19,6 +20,7 @@ pub(crate) struct Group {
     /// Its path in the hierarchy.
     pub(crate) name: PathBuf,
     pub(crate) directory: PathBuf,
+    kept: Vec<(&'static str, fs::File)>,
 }
 
 impl Group {
@@ -27,7 +29,17 @@ impl Group {
     }
 
     pub(crate) fn read_if_present(&self, file: &str) -> Result<Option<File>, String> {
-        File::read_if_present(&self.directory.join(file))
+        let path = self.directory.join(file);
+        match self.kept.iter().find(|(name, _)| *name == file) {
+            Some((_, open)) => File::read_again(open, &path).map(Some),
+            None => File::read_if_present(&path),
+        }
+    }
+
+    /// Opens those of `files` that exist, so that they can be read when descriptors have run out.
+    pub(super) fn keep_open(&mut self, files: [&'static str; 3]) {
+        let open = |name| Some((name, fs::File::open(self.directory.join(name)).ok()?));
+        self.kept = files.into_iter().filter_map(open).collect();
     }
 
     /// The file with a limit, unless it sets none. It is absent where the controller is off.
@@ -92,6 +104,7 @@ fn groups_under(
         version,
         name: top.join(below),
         directory: mount_point.join(below),
+        kept: Vec::new(),
     });
     Some(groups.collect())
 }

@@ -1,7 +1,8 @@
 //! The text files of `/proc` and `/sys`.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, Read, Seek},
     path::{Path, PathBuf},
 };
 
@@ -26,6 +27,15 @@ impl File {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(format!("cannot read {}: {error}", path.display())),
         }
+    }
+
+    /// Reads a file again that was opened earlier from `path`.
+    pub(super) fn read_again(mut open: &fs::File, path: &Path) -> Result<Self, String> {
+        let mut text = String::with_capacity(4096);
+        (open.rewind().and_then(|()| open.read_to_string(&mut text)))
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let path = path.to_owned();
+        Ok(Self { path, text })
     }
 
     /// The number that is the file's word at `index`.

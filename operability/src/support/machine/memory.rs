@@ -57,6 +57,41 @@ pub(crate) fn usage(root: &Path, given: Option<u64>) -> Result<Usage, String> {
     }
 }
 
+/// The container's memory, for frequent readings. It reads nothing where there is no limit.
+#[derive(Default)]
+pub(crate) struct Gauge(Vec<Group>);
+
+impl Gauge {
+    pub(crate) fn open(root: &Path) -> Self {
+        let mut groups = cgroup::groups(root, "memory").unwrap_or_default();
+        // Version 1 spells "no limit" as a huge number.
+        groups.retain(|group| matches!(limit(group), Ok(Some(limit)) if limit < 1 << 60));
+        for group in &mut groups {
+            group.keep_open(match group.version {
+                Version::V1 => [
+                    "memory.stat",
+                    "memory.usage_in_bytes",
+                    "memory.limit_in_bytes",
+                ],
+                Version::V2 => ["memory.stat", "memory.current", "memory.max"],
+            });
+        }
+        Self(groups)
+    }
+
+    /// Against the limit that leaves the least room.
+    pub(crate) fn read(&self) -> Option<Usage> {
+        let usages = self.0.iter().filter_map(|group| {
+            Some(Usage {
+                used: used(group).ok()??,
+                limit: limit(group).ok()??,
+                owner: "container",
+            })
+        });
+        usages.min_by_key(|usage| usage.limit.saturating_sub(usage.used))
+    }
+}
+
 fn limit(group: &Group) -> Result<Option<u64>, String> {
     let file = match group.version {
         Version::V1 => {
@@ -119,6 +154,24 @@ mod tests {
     fn read_within(files: &[(&str, &str)], given: Option<u64>) -> (u64, u64, &'static str) {
         let usage = usage(machine(files).path(), given).unwrap();
         (usage.used, usage.limit, usage.owner)
+    }
+
+    #[test]
+    fn a_gauge_follows_the_use_and_the_limit_through_files_that_it_keeps_open() {
+        let root = machine(&[
+            V2,
+            ("proc/self/cgroup", "0::/\n"),
+            ("cg/memory.max", "500\n"),
+            ("cg/memory.current", "100\n"),
+            ("cg/memory.stat", "inactive_file 30\n"),
+        ]);
+        let gauge = Gauge::open(root.path());
+        let read = || gauge.read().map(|usage| (usage.used, usage.limit));
+        assert_eq!(read(), Some((70, 500)));
+        std::fs::write(root.path().join("cg/memory.current"), "400\n").unwrap();
+        std::fs::write(root.path().join("cg/memory.max"), "600\n").unwrap();
+        std::fs::remove_dir_all(root.path().join("cg")).unwrap();
+        assert_eq!(read(), Some((370, 600)));
     }
 
     #[test]
