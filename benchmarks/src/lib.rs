@@ -7,11 +7,12 @@ use axum::Router;
 use axum::routing::get;
 use tokio::net::TcpListener;
 
-/// The application: a constant route, and one that blocks its worker for 50 ms.
+/// The application: a constant route, the same with a parameter, and one that blocks its worker for 50 ms.
 pub fn app() -> Router {
     let slow = async || std::thread::sleep(Duration::from_millis(50));
     Router::new()
         .route("/hello", get(async || "hello"))
+        .route("/hello/{name}", get(async || "hello"))
         .route("/slow", get(slow))
 }
 
@@ -47,8 +48,8 @@ pub fn arguments() -> (String, usize) {
 /// The variable that names a file with a certificate and its key. A server that finds it speaks TLS.
 pub const IDENTITY: &str = "BENCH_IDENTITY";
 
-/// Makes ring the process's crypto provider.
-pub fn install_crypto() {
-    #[expect(deprecated, reason = "ring builds much faster than aws-lc")]
-    let _ = tokio_rustls::rustls::crypto::ring::default_provider().install_default();
+#[must_use]
+#[expect(deprecated, reason = "ring builds much faster than aws-lc")]
+pub fn crypto() -> tokio_rustls::rustls::crypto::CryptoProvider {
+    tokio_rustls::rustls::crypto::ring::default_provider()
 }

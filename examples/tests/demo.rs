@@ -9,6 +9,7 @@ use operability_tests::workers::ask;
 
 fn demo() -> Process {
     let mut command = Command::new(env!("CARGO_BIN_EXE_demo"));
+    command.env("OPERABILITY_HANG_TIMEOUT", "2s");
     Process::spawn(command.envs([
         ("ADDRESS", "127.0.0.1:0"),
         ("OPERABILITY_SHUTDOWN_DELAY", "0"),
@@ -82,6 +83,12 @@ async fn a_hang_is_shown_with_its_file_and_line() {
             stuck,
             "in GET /hang/read, reading",
             "supplier.read("
+        ),
+        show(
+            "/hang/await",
+            "requests:progress",
+            "1 request is waiting for a tokio Mutex",
+            "*shop.stock.lock()"
         ),
         show(
             "/break/ledger",

@@ -17,6 +17,8 @@ const OPTIONS: &[&str] = &[
     "grace_period",
     "stall_timeout",
     "wedge_timeout",
+    "hang_timeout",
+    "max_connection_age",
     "flavor",
     "worker_threads",
     "crate",
@@ -141,7 +143,12 @@ fn budget(options: &mut Options, krate: &Path) -> TokenStream {
     {
         options.errors.push(syn::Error::new(span, message));
     }
-    for name in ["stall_timeout", "wedge_timeout"] {
+    for name in [
+        "stall_timeout",
+        "wedge_timeout",
+        "hang_timeout",
+        "max_connection_age",
+    ] {
         if let Some(duration) = options.positive_duration(name) {
             call(name, duration);
         }

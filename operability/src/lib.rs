@@ -81,7 +81,7 @@ pub use health::{
     Check, CheckFn, IntoOutcomes, LocalCheckFn, OnFailure, Outcome, ProcessLocal, Status,
 };
 pub use instance::{Builder, Heartbeat, Hold, Operability, ScopedCheck, Serve, Server, serve};
-pub use layers::{DrainLayer, RequestMetrics, Requires};
+pub use layers::{DrainLayer, LongPoll, RequestMetrics, Requires};
 pub use server::{Expose, IntoApp};
 
 #[doc = include_str!("macro_docs/process_local.md")]

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use operability::tls::rustls_0_23::Tls;
 use operability::{Check, Operability, Outcome};
-use operability_benchmarks::{IDENTITY, app, arguments, install_crypto, listen};
+use operability_benchmarks::{IDENTITY, app, arguments, crypto, listen};
 
 #[operability::main]
 async fn main(ops: Operability) -> anyhow::Result<()> {
@@ -28,7 +28,7 @@ async fn main(ops: Operability) -> anyhow::Result<()> {
     }
     let mut serve = ops.serve(listen().await?, app());
     if let Some(identity) = std::env::var_os(IDENTITY) {
-        install_crypto();
+        let _ = crypto().install_default();
         serve = serve.tls(Tls::from_pem_files(&identity, &identity)?);
     }
     Ok(serve.await?)

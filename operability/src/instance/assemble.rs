@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 
 use super::exit_report::ExitReport;
 use super::start::Setup;
-use super::{Instance, Mode, Operability, built_in};
+use super::{Instance, Mode, Operability, built_in, requests};
 use crate::Error;
 use crate::endpoints::Endpoints;
 use crate::exposition::Gatherer;
@@ -20,8 +20,8 @@ use crate::metrics::Metrics;
 use crate::server::Shared;
 use crate::support::threads::ProbeThread;
 use crate::support::{clock, events, panics};
-use crate::watchdog::Watchdog;
 use crate::watchdog::polls::Polls;
+use crate::watchdog::{Reading, Watchdog};
 
 /// What a builder has been told.
 pub(super) struct Plan {
@@ -109,7 +109,7 @@ pub(super) fn assemble(plan: Plan, checks: Vec<Check>) -> Result<Operability, Er
     let _ = instance.apply_process_variables(&variables);
     instance.spawn_tasks();
     if !is_test {
-        let publish = built_in::event_loop(&instance.board);
+        let publish = instance.watchdog_checks();
         watchdog
             .start(
                 instance.runtime.clone(),
@@ -126,6 +126,17 @@ pub(super) fn assemble(plan: Plan, checks: Vec<Check>) -> Result<Operability, Er
 }
 
 impl Instance {
+    /// The checks that the watchdog's thread feeds, since they must go on when the workers don't.
+    fn watchdog_checks(&self) -> impl FnMut(Reading) + Send + use<> {
+        let mut event_loop = built_in::event_loop(&self.board);
+        let (lifecycle, records) = (self.lifecycle.clone(), self.metrics.requests.clone());
+        let mut requests = requests::checks(&self.board, lifecycle, records);
+        move |reading| {
+            event_loop(reading);
+            requests();
+        }
+    }
+
     fn spawn_tasks(&mut self) {
         let (closing, engine) = (self.lifecycle.reached(Stage::Closing), self.engine.clone());
         self.tasks.spawn(async move {

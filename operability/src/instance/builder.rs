@@ -115,6 +115,20 @@ impl Builder {
         self
     }
 
+    /// Sets how long a route may leave every request unanswered before `requests:progress` warns.
+    /// The default is 30 s, and `OPERABILITY_HANG_TIMEOUT` overrides it.
+    pub fn hang_timeout(mut self, timeout: Duration) -> Self {
+        self.budget.hang_timeout = timeout;
+        self
+    }
+
+    /// Tells a client to reconnect once its connection is about this old, so that new replicas get
+    /// traffic. There is no default, and `OPERABILITY_MAX_CONNECTION_AGE` overrides it.
+    pub fn max_connection_age(mut self, age: Duration) -> Self {
+        self.budget.max_connection_age = Some(age);
+        self
+    }
+
     /// Makes the instance on the current tokio runtime, and starts the checks that need no state.
     ///
     /// # Errors

@@ -9,6 +9,7 @@ mod grpc;
 mod inside;
 mod mode;
 mod order;
+mod requests;
 mod scoped;
 mod serve;
 mod start;
@@ -298,6 +299,18 @@ impl Operability {
     /// Sets how long every worker thread may be stuck before live and ready fail. The default is 8 s.
     pub fn set_wedge_timeout(&self, timeout: Duration) {
         self.0.configure(|budget| budget.wedge_timeout = timeout);
+    }
+
+    /// Sets how long a route may leave every request unanswered before `requests:progress` warns.
+    /// The default is 30 s.
+    pub fn set_hang_timeout(&self, timeout: Duration) {
+        self.0.configure(|budget| budget.hang_timeout = timeout);
+    }
+
+    /// Tells a client to reconnect once its connection is about this old.
+    pub fn set_max_connection_age(&self, age: Duration) {
+        self.0
+            .configure(|budget| budget.max_connection_age = Some(age));
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A prefix always comes from the router's own templates, and never from the request's path.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use axum::body::Body;
@@ -41,7 +42,16 @@ impl Fallbacks {
         Self(prefixes)
     }
 
-    pub(super) fn prefix_of(&self, path: &str) -> Option<&str> {
+    /// The template or the prefix of a request's route, or nothing.
+    pub(super) fn route_of<'a, B>(&'a self, request: &'a Request<B>) -> Cow<'a, str> {
+        if let Some(template) = request.extensions().get::<MatchedPath>() {
+            return template.as_str().into();
+        }
+        let fallback = || self.prefix_of(request.uri().path()).unwrap_or_default();
+        service_prefix(request.extensions()).map_or_else(|| fallback().into(), Cow::Owned)
+    }
+
+    fn prefix_of(&self, path: &str) -> Option<&str> {
         let covers = |prefix: &&String| {
             let mut segments = path.split('/');
             prefix.split('/').all(|wanted| {
@@ -58,7 +68,7 @@ impl Fallbacks {
 ///
 /// axum keeps it in a private extension, and puts it before the template of any router further in.
 /// So this shows the request's extensions to a router with the one route `/`.
-pub(super) fn service_prefix(extensions: &Extensions) -> Option<String> {
+fn service_prefix(extensions: &Extensions) -> Option<String> {
     static MIRROR: LazyLock<Router> =
         LazyLock::new(|| Router::new().route("/", any(async |path: MatchedPath| Extension(path))));
     if extensions.is_empty() {

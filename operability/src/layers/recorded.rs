@@ -13,6 +13,7 @@ pub(crate) struct Recorded {
     record: Option<InFlight>,
     /// Whether dropping it now means that the client got no response.
     unread: bool,
+    polled: bool,
 }
 
 impl Recorded {
@@ -23,6 +24,7 @@ impl Recorded {
             record: record.filter(|_| !body.is_end_stream()),
             body,
             unread: false,
+            polled: false,
         }
     }
 
@@ -44,12 +46,20 @@ impl HttpBody for Recorded {
             body,
             record,
             unread,
+            polled,
         } = &mut *self;
         *unread = false;
+        // Most bodies are in memory, and end at their first poll.
+        let is_quick = !std::mem::replace(polled, true) && body.size_hint().exact().is_some();
         let Some(request) = record else {
             return Pin::new(body).poll_frame(cx);
         };
-        let poll = request.poll(cx, |cx| Pin::new(&mut *body).poll_frame(cx));
+        let mut next = |cx: &mut Context<'_>| Pin::new(&mut *body).poll_frame(cx);
+        let poll = if is_quick {
+            request.first_poll(cx, |_, cx| next(cx))
+        } else {
+            request.poll(cx, next)
+        };
         match &poll {
             Poll::Pending => return poll,
             Poll::Ready(Some(Err(error))) => request.fail_body(error),

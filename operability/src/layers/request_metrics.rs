@@ -12,8 +12,9 @@ use axum::http::{Extensions, Request, Response};
 use pin_project_lite::pin_project;
 use tower::{Layer, Service};
 
+use super::nesting::Fallbacks;
 use super::recorded::Recorded;
-use super::route_names::RouteNames;
+use super::upload::watch_upload;
 use crate::metrics::requests::{InFlight, Record, Requests};
 use crate::watchdog::polls::Tag;
 
@@ -38,7 +39,7 @@ pub(crate) fn share_record(record: &Arc<Record>, extensions: &mut Extensions) {
 #[must_use = "put it on a router with `layer`"]
 pub struct RequestMetrics {
     requests: Arc<Requests>,
-    names: RouteNames,
+    fallbacks: Arc<Fallbacks>,
 }
 
 impl RequestMetrics {
@@ -46,14 +47,14 @@ impl RequestMetrics {
         requests.share_records();
         Self {
             requests,
-            names: RouteNames::default(),
+            fallbacks: Arc::default(),
         }
     }
 
     /// Also names the nested fallbacks of `router`.
     pub(crate) fn for_router(self, router: &Router) -> Self {
         Self {
-            names: RouteNames::of(router),
+            fallbacks: Arc::new(Fallbacks::of(router)),
             ..self
         }
     }
@@ -76,7 +77,7 @@ pub struct Timed<S> {
     inner: S,
 }
 
-impl<B, R: 'static, S: Service<Request<B>, Response = Response<R>>> Service<Request<B>>
+impl<B: 'static, R: 'static, S: Service<Request<B>, Response = Response<R>>> Service<Request<B>>
     for Timed<S>
 {
     type Response = S::Response;
@@ -88,16 +89,17 @@ impl<B, R: 'static, S: Service<Request<B>, Response = Response<R>>> Service<Requ
     }
 
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        let RequestMetrics { requests, names } = &self.layer;
+        let route = self.layer.fallbacks.route_of(&request);
         // Under `serve`, or inside another such layer, the request has its record already.
-        let (record, tag) = if let Some(record) = request.extensions().get() {
-            (None, names.name(record, &request))
+        let (record, tag) = if let Some(record) = request.extensions().get::<Arc<Record>>() {
+            (None, (!route.is_empty()).then(|| record.route(&route)))
         } else {
-            let record = arrive(requests, &request, false);
-            if names.name(&record, &request).is_none() {
-                record.route("");
-            }
+            let record = arrive(&self.layer.requests, &request, false);
+            record.route(&route);
             share_record(&record, request.extensions_mut());
+            if let Some(body) = as_axum_body(request.body_mut()) {
+                *body = watch_upload(std::mem::take(body), &record);
+            }
             (Some(record), None)
         };
         Timing {
@@ -131,9 +133,7 @@ impl<R: 'static, E, F: Future<Output = Result<Response<R>, E>>> Future for Timin
         let mut result = ready!(record.poll(cx, |cx| this.inner.poll(cx)));
         if let (Some(mut record), Ok(response)) = (this.record.take(), &mut result) {
             record.answer(response.status().as_u16());
-            // Another type of body can't be wrapped without changing the service's type.
-            let body: &mut dyn Any = response.body_mut();
-            if let Some(body) = body.downcast_mut::<Body>()
+            if let Some(body) = as_axum_body(response.body_mut())
                 && body.size_hint().exact().is_none()
             {
                 *body = Body::new(Recorded::new(std::mem::take(body), Some(record)));
@@ -141,4 +141,9 @@ impl<R: 'static, E, F: Future<Output = Result<Response<R>, E>>> Future for Timin
         }
         Poll::Ready(result)
     }
+}
+
+/// Another type of body can't be wrapped without changing the type of the service.
+fn as_axum_body(body: &mut dyn Any) -> Option<&mut Body> {
+    body.downcast_mut()
 }

@@ -1,16 +1,23 @@
 //! Tells a request's record which route the router chose.
+//!
+//! axum tells that only to a layer, and a layer costs more than all else that we do for a request.
+//! So a path that has proved to be a route's whole template goes to a copy of the router without it.
 
 use std::cell::Cell;
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::{Arc, RwLock};
 use std::task::{Context, Poll};
 
 use axum::Router;
-use axum::extract::MatchedPath;
-use axum::http::Request;
-use tower::{Layer, Service};
+use axum::extract::{MatchedPath, Request};
+use axum::routing::future::RouteFuture;
+use tower::Service;
+use tower::layer::layer_fn;
 
-use super::nesting::{Fallbacks, service_prefix};
-use crate::metrics::requests::Record;
+use super::nesting::Fallbacks;
+use crate::metrics::requests::{KnownRoute, Record};
+use crate::support::sync::{read, write};
 use crate::watchdog::polls::Tag;
 
 thread_local! {
@@ -18,51 +25,97 @@ thread_local! {
     static BEING_ROUTED: Cell<Option<Arc<Record>>> = const { Cell::new(None) };
 }
 
-/// Call it just before the first poll of a router that has [`RouteNames`] as its outermost layer.
+/// A router that lists each request under its route.
+#[derive(Clone)]
+pub(crate) struct NamingRouter {
+    layered: Router,
+    bare: Router,
+    names: Arc<Names>,
+}
+
+struct Names {
+    fallbacks: Fallbacks,
+    /// The routes that have had a request for their very template, by its length.
+    fixed: RwLock<BTreeMap<usize, Vec<(MatchedPath, KnownRoute)>>>,
+}
+
+impl NamingRouter {
+    pub(crate) fn new(router: Router) -> Self {
+        // `with_state` builds each route now, rather than on every request.
+        let bare: Router = router.with_state(());
+        let names = Arc::new(Names {
+            fallbacks: Fallbacks::of(&bare),
+            fixed: RwLock::default(),
+        });
+        let shared = names.clone();
+        let layer = layer_fn(move |inner| Named {
+            route: Arc::new((KnownRoute::default(), shared.clone())),
+            inner,
+        });
+        Self {
+            layered: bare.clone().layer(layer),
+            bare,
+            names,
+        }
+    }
+
+    /// The record has its route, and the thread's work that name, before the handler runs. If the
+    /// flag is set, that takes a call of [`expect_route`] just before the first poll.
+    #[inline]
+    pub(crate) fn call(
+        &mut self,
+        request: Request,
+        record: &Arc<Record>,
+    ) -> (RouteFuture<Infallible>, bool) {
+        let tag = self.names.name_fixed(record, request.uri().path());
+        let router = tag.map_or(&mut self.layered, |tag| {
+            tag.switch();
+            &mut self.bare
+        });
+        (router.call(request), tag.is_none())
+    }
+}
+
 #[inline]
 pub(crate) fn expect_route(record: &Arc<Record>) {
     BEING_ROUTED.set(Some(record.clone()));
 }
 
-/// The layer that `serve` puts on a router.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct RouteNames(Arc<Fallbacks>);
-
-impl RouteNames {
-    pub(crate) fn of(router: &Router) -> Self {
-        Self(Arc::new(Fallbacks::of(router)))
-    }
-
-    /// Lists `record` under the route of `request`, if that has one.
+impl Names {
     #[inline]
-    pub(super) fn name<B>(&self, record: &Arc<Record>, request: &Request<B>) -> Option<Tag> {
-        if let Some(template) = request.extensions().get::<MatchedPath>() {
-            return Some(record.route(template.as_str()));
+    fn name_fixed(&self, record: &Arc<Record>, path: &str) -> Option<Tag> {
+        let fixed = read(&self.fixed);
+        let mut alike = fixed.get(&path.len())?.iter();
+        let (_, route) = alike.find(|(template, _)| template.as_str() == path)?;
+        record.route_to(route, || Some(path))
+    }
+
+    /// The template of a request's route, if it is more than a prefix.
+    #[cold]
+    fn learn<'a>(&self, request: &'a Request) -> Option<&'a str> {
+        let (template, path) = (
+            request.extensions().get::<MatchedPath>()?,
+            request.uri().path(),
+        );
+        if template.as_str() == path {
+            let mut fixed = write(&self.fixed);
+            let alike = fixed.entry(path.len()).or_default();
+            if alike.iter().all(|(known, _)| known.as_str() != path) {
+                alike.push((template.clone(), KnownRoute::default()));
+            }
         }
-        let service = service_prefix(request.extensions());
-        let prefix = (service.as_deref()).or_else(|| self.0.prefix_of(request.uri().path()));
-        prefix.map(|prefix| record.route(prefix))
+        Some(template.as_str())
     }
 }
 
-impl<S> Layer<S> for RouteNames {
-    type Service = Named<S>;
-
-    fn layer(&self, inner: S) -> Named<S> {
-        Named {
-            names: self.clone(),
-            inner,
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Named<S> {
-    names: RouteNames,
+/// A router has one of these around each of its routes.
+#[derive(Clone)]
+struct Named<S> {
+    route: Arc<(KnownRoute, Arc<Names>)>,
     inner: S,
 }
 
-impl<B, S: Service<Request<B>>> Service<Request<B>> for Named<S> {
+impl<S: Service<Request>> Service<Request> for Named<S> {
     type Response = S::Response;
     type Error = S::Error;
     type Future = S::Future;
@@ -73,10 +126,12 @@ impl<B, S: Service<Request<B>>> Service<Request<B>> for Named<S> {
     }
 
     #[inline]
-    fn call(&mut self, request: Request<B>) -> S::Future {
+    fn call(&mut self, request: Request) -> S::Future {
         if let Some(record) = BEING_ROUTED.take() {
-            let tag = self.names.name(&record, &request);
-            tag.unwrap_or_else(|| record.route("")).switch();
+            let (known, names) = &*self.route;
+            let tag = record.route_to(known, || names.learn(&request));
+            let by_prefix = || record.route(&names.fallbacks.route_of(&request));
+            tag.unwrap_or_else(by_prefix).switch();
         }
         self.inner.call(request)
     }

@@ -19,6 +19,7 @@ pub(crate) struct Budget {
     pub(crate) grace_period: Duration,
     pub(crate) stall_timeout: Option<Duration>,
     pub(crate) wedge_timeout: Duration,
+    pub(crate) hang_timeout: Duration,
     pub(crate) max_connection_age: Option<Duration>,
 }
 
@@ -32,6 +33,7 @@ impl Default for Budget {
             grace_period: Duration::from_secs(30),
             stall_timeout: None,
             wedge_timeout: Duration::from_secs(8),
+            hang_timeout: Duration::from_secs(30),
             max_connection_age: None,
         }
     }
@@ -75,6 +77,15 @@ impl Budget {
         }
         if self.wedge_timeout.is_zero() {
             return Some("`wedge_timeout` (OPERABILITY_WEDGE_TIMEOUT) can't be zero".to_owned());
+        }
+        if self.hang_timeout.is_zero() {
+            return Some("`hang_timeout` (OPERABILITY_HANG_TIMEOUT) can't be zero".to_owned());
+        }
+        if self
+            .max_connection_age
+            .is_some_and(|age| age.is_zero() || age > LONGEST)
+        {
+            return Some("`max_connection_age` (OPERABILITY_MAX_CONNECTION_AGE) must be more than zero, and at most a year; leave it unset for none".to_owned());
         }
         (self.needed() > self.grace_period).then(|| {
             let [sum, delay, drain, headroom, grace] =

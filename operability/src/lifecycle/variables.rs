@@ -33,7 +33,7 @@ struct Setting {
     set: fn(&mut Budget, Duration),
 }
 
-const DURATIONS: [Setting; 5] = [
+const DURATIONS: [Setting; 7] = [
     Setting {
         name: "OPERABILITY_SHUTDOWN_DELAY",
         get: |budget| Some(budget.shutdown_delay),
@@ -58,6 +58,16 @@ const DURATIONS: [Setting; 5] = [
         name: "OPERABILITY_WEDGE_TIMEOUT",
         get: |budget| Some(budget.wedge_timeout),
         set: |budget, value| budget.wedge_timeout = value,
+    },
+    Setting {
+        name: "OPERABILITY_HANG_TIMEOUT",
+        get: |budget| Some(budget.hang_timeout),
+        set: |budget, value| budget.hang_timeout = value,
+    },
+    Setting {
+        name: "OPERABILITY_MAX_CONNECTION_AGE",
+        get: |budget| budget.max_connection_age,
+        set: |budget, value| budget.max_connection_age = Some(value),
     },
 ];
 

@@ -16,7 +16,7 @@ use tokio::runtime::Handle;
 use tower::Service;
 use tower::util::BoxCloneService;
 
-use crate::layers::RouteNames;
+use crate::layers::NamingRouter;
 use crate::support::sync::lock;
 use crate::support::threads::on_probe_thread;
 
@@ -37,7 +37,7 @@ pub trait IntoApp<L: Listener> {
 
 /// One connection's application.
 pub(super) enum App {
-    Router(Router),
+    Router(NamingRouter),
     Wrapped(BoxCloneService<Request, Response, Infallible>),
 }
 
@@ -69,10 +69,7 @@ impl<A> Factory<A> {
 
 impl<L: Listener> IntoApp<L> for Router {
     fn __factory(self) -> Factory<L::Addr> {
-        // `with_state` builds each route now, rather than on every request.
-        let router: Router = self.with_state(());
-        let names = RouteNames::of(&router);
-        let router = router.layer(names);
+        let router = NamingRouter::new(self);
         Factory::new(move |_| Some(App::Router(router.clone())))
     }
 }

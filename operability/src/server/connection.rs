@@ -4,7 +4,10 @@
 //! can't be closed as idle just after a request has been read from it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicU32, AtomicU64,
+    Ordering::{Relaxed, Release},
+};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::Waker;
 
@@ -12,14 +15,15 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 
 use super::outlook::Outlook;
-use super::policy::{self, Action, Holder, World};
+use super::policy::{self, Action, Holder, Kernel, Pressure, World};
 use super::socket::Socket;
 use super::state::{Doing, Event, Origin, Purpose, Runner, Speaks, State};
 use super::stream::Stream;
 use crate::lifecycle::{Job, Ticket};
 use crate::metrics::requests::InFlight;
 use crate::support::events::warning;
-use crate::support::sync::lock;
+use crate::support::sync::{lock, try_lock};
+use crate::support::threads::on_probe_thread;
 
 /// The open connections of all of an instance's ports.
 pub(super) struct Roster {
@@ -46,6 +50,7 @@ impl Roster {
         origin: Origin,
     ) -> Arc<Connection> {
         let connection = Arc::new(Connection {
+            foreign: stream.socket().is_none().then(Handle::current),
             roster: self.clone(),
             number: self.next.fetch_add(1, Relaxed),
             inner: Mutex::new(Inner {
@@ -56,6 +61,7 @@ impl Roster {
                 upgraded_by: None,
             }),
             poked: AtomicBool::new(false),
+            closed: AtomicBool::new(false),
             session: Mutex::new(None),
             moves: AtomicU32::new(0),
         });
@@ -71,10 +77,16 @@ impl Roster {
 pub(super) struct Connection {
     roster: Arc<Roster>,
     number: u64,
+    /// The runtime of a stream that is the user's own type. That stream is used under `inner`, and
+    /// may block, so the probe thread must neither wait for that lock nor drop the stream.
+    foreign: Option<Handle>,
     inner: Mutex<Inner>,
     /// Its task should review it, since only that task can talk to hyper.
     poked: AtomicBool,
-    /// The future that serves it. Whoever polls that holds the lock.
+    /// What its state says too, for its task to read at each poll without the lock.
+    pub(super) closed: AtomicBool,
+    /// The future that serves it. Whoever polls that holds the lock, so a handler
+    /// that blocks does, and nobody may wait for it.
     pub(super) session: Mutex<Option<BoxFuture<'static, ()>>>,
     /// How often it has moved. A task from before the latest move has nothing left to do.
     pub(super) moves: AtomicU32,
@@ -112,7 +124,11 @@ impl Connection {
         lock(&self.inner)
     }
 
-    #[inline]
+    #[expect(
+        clippy::inline_always,
+        reason = "each caller's event then selects one arm"
+    )]
+    #[inline(always)]
     pub(super) fn note(&self, event: Event) {
         let state = &mut self.lock().state;
         state.apply(event);
@@ -124,7 +140,7 @@ impl Connection {
     /// The connection is busy until the result is dropped.
     #[inline]
     pub(super) fn begin(self: &Arc<Self>, purpose: Purpose, speaks: Speaks) -> Turn {
-        self.note(Event::Request(purpose, speaks));
+        self.lock().state.apply(Event::Request(purpose, speaks));
         Turn(self.clone(), purpose)
     }
 
@@ -154,6 +170,15 @@ impl Connection {
         self.act(self.lock(), &self.roster.outlook.world())
     }
 
+    /// The same for the head of a response, which is seldom worth the policy's time.
+    #[inline]
+    pub(super) fn review_response(&self) -> Action {
+        if self.roster.outlook.is_calm() && policy::is_routine(&self.lock().state) {
+            return Action::Keep;
+        }
+        self.review()
+    }
+
     #[inline]
     fn act(&self, mut guard: MutexGuard<'_, Inner>, world: &World) -> Action {
         let inner = &mut *guard;
@@ -170,19 +195,31 @@ impl Connection {
         action
     }
 
+    fn lock_for_keeper(&self) -> Option<MutexGuard<'_, Inner>> {
+        match self.foreign {
+            Some(_) => try_lock(&self.inner),
+            None => Some(self.lock()),
+        }
+    }
+
+    pub(super) fn can_return(&self) -> bool {
+        self.foreign.is_none() && self.lock().state.can_return()
+    }
+
     /// The keeper's review, which also starts the clock on what the connection is doing.
-    pub(super) fn look(&self, world: &World, count: bool) -> Look {
-        let mut guard = self.lock();
+    pub(super) fn look(&self, world: &World) -> Option<Look> {
+        let mut guard = self.lock_for_keeper()?;
         let inner = &mut *guard;
-        if inner.socket.is_sending() {
+        if inner.socket.is_sending() && inner.socket.has_unsent() {
             inner.state.apply(Event::Wrote);
         }
         inner.state.apply(Event::Looked(world.now));
-        Look {
+        let is_short = world.pressure != Pressure::None;
+        Some(Look {
             state: inner.state,
-            holder: count.then(|| policy::holder(&inner.state, &mut inner.socket)),
+            holder: is_short.then(|| policy::holder(&inner.state, &mut inner.socket)),
             action: self.act(guard, world),
-        }
+        })
     }
 
     /// Closes it if it can still give way, and says whether it did.
@@ -197,9 +234,16 @@ impl Connection {
         can
     }
 
+    #[inline]
+    pub(super) fn serves_application(&self) -> bool {
+        self.lock().state.serves_application()
+    }
+
     pub(super) fn poke(&self) {
         self.poked.store(true, Relaxed);
-        self.lock().wake();
+        if let Some(inner) = self.lock_for_keeper() {
+            inner.wake();
+        }
     }
 
     /// For its own task. If this is true, that must tell hyper to close.
@@ -238,10 +282,14 @@ impl Connection {
             inner.socket.shut_output();
         }
         inner.state.apply(Event::Closed);
+        self.closed.store(true, Release);
         inner.wake();
         let held = (inner.socket.close(), inner.upgraded_by.take());
         drop(inner);
-        drop(held);
+        match self.foreign.as_ref().filter(|_| on_probe_thread()) {
+            Some(runtime) => drop(runtime.spawn(async { drop(held) })),
+            None => drop(held),
+        }
         // At once, before the application takes the descriptor that has just come free.
         self.roster.outlook.descriptors.note_closed();
         let _removed = lock(&self.roster.open).remove(&self.number);

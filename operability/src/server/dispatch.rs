@@ -6,14 +6,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use axum::body::Body;
 use axum::http::{Extensions, Method, Request, StatusCode, Version};
 use axum::response::Response;
 use axum::routing::future::RouteFuture;
 use futures_util::FutureExt;
 use hyper::body::Incoming;
 use pin_project_lite::pin_project;
-use tower::{Service, ServiceExt};
+use tower::ServiceExt;
 
 use super::app::{Address, App};
 use super::connection::{Connection, Turn};
@@ -23,7 +22,7 @@ use super::port::Port;
 use super::runner;
 use super::state::{Event, Purpose, Speaks};
 use crate::endpoints::{Caller, Route};
-use crate::layers::{arrive, expect_route, say_close, share_record, upgrades};
+use crate::layers::{arrive, expect_route, say_close, share_record, upgrades, watch_upload};
 use crate::lifecycle::Stage;
 use crate::metrics::requests::{Fault, InFlight};
 use crate::reply::{Answer, Reply, starting, unavailable};
@@ -111,13 +110,13 @@ impl hyper::service::Service<Request<Incoming>> for Dispatch {
                 .into(),
             (None, Some(record)) if open => {
                 port.shared.departure.lifecycle.note_request();
-                if on_probe_thread() && connection.review() == Action::Refuse {
+                if !on_probe_thread() && speaks == Speaks::Http1 {
+                    client.call_app(request, record)
+                } else if on_probe_thread() && connection.review() == Action::Refuse {
                     turn = connection.begin(Purpose::Endpoint, speaks);
                     client.refuse(record).into()
                 } else {
-                    if on_probe_thread() || speaks == Speaks::Http2 {
-                        record.wait_for_worker();
-                    }
+                    record.wait_for_worker();
                     if on_probe_thread() && speaks == Speaks::Http2 {
                         runner::start_stream_on_workers();
                     }
@@ -135,6 +134,8 @@ impl hyper::service::Service<Request<Incoming>> for Dispatch {
             client: client.clone(),
             speaks,
             tunnel,
+            polled: false,
+            may_be_reset: speaks == Speaks::Http2,
         }
     }
 }
@@ -164,20 +165,19 @@ impl Client {
     #[inline]
     fn call_app(&self, mut request: Request<Incoming>, record: &InFlight) -> Step {
         share_record(record, request.extensions_mut());
+        let request = request.map(|body| watch_upload(body, record));
         let (peer, app) = &mut *lock(&self.peer_and_app);
         if let Some(peer) = peer.take() {
             *app = self.port.app.app_for(peer);
         }
         match app {
             Some(App::Router(router)) => {
-                expect_route(record);
-                Step::Routed {
-                    future: router.call(request),
-                }
+                let (future, unnamed) = router.call(request, record);
+                Step::Routed { future, unnamed }
             }
             Some(App::Wrapped(service)) => {
                 record.route("").switch();
-                let response = service.clone().oneshot(request.map(Body::new));
+                let response = service.clone().oneshot(request);
                 Answer::Later(response.map(|Ok(response)| response).boxed()).into()
             }
             None => Answer::from(starting()).into(),
@@ -203,7 +203,7 @@ pin_project! {
     enum Step {
         // For a worker.
         Waiting { request: Option<Request<Incoming>> },
-        Routed { #[pin] future: RouteFuture<Infallible> },
+        Routed { #[pin] future: RouteFuture<Infallible>, unnamed: bool },
         Answered { answer: Answer },
     }
 }
@@ -222,7 +222,7 @@ impl Future for Step {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Response> {
         match self.project() {
             StepProjection::Waiting { .. } => Poll::Pending,
-            StepProjection::Routed { future } => future.poll(cx).map(|Ok(response)| response),
+            StepProjection::Routed { future, .. } => future.poll(cx).map(|Ok(response)| response),
             StepProjection::Answered { answer } => answer.poll_unpin(cx),
         }
     }
@@ -238,6 +238,8 @@ pin_project! {
         client: Arc<Client>,
         speaks: Speaks,
         tunnel: bool,
+        polled: bool,
+        may_be_reset: bool,
     }
 }
 
@@ -251,20 +253,31 @@ impl Future for Exchange {
         let mut response = ready!(match this.record.as_mut().filter(|_| !on_probe_thread()) {
             // A request that waits needs no waker, since it is polled when it reaches a worker.
             None => this.step.poll(cx),
+            Some(record) if *this.polled => {
+                record.poll(cx, |cx| this.step.poll(cx))
+            }
+            // After a long queue the drain may have been cut, and nobody waits for it.
+            Some(_) if shared.departure.lifecycle.has_reached(Stage::Cutting) => Poll::Pending,
+            // hyper looks for a reset only after a poll that is pending.
+            Some(_) if std::mem::take(this.may_be_reset) && shared.roster.outlook.is_lagging() => {
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
             Some(record) => {
-                if let StepProjection::Waiting { request } = this.step.as_mut().project() {
-                    // After a long queue the drain may have been cut, and nobody waits for it.
-                    let wanted = !shared.departure.lifecycle.has_reached(Stage::Cutting);
-                    let Some(request) = request.take().filter(|_| wanted) else {
-                        return Poll::Pending;
-                    };
-                    record.first_poll(shared.label.tag(), cx, |record, cx| {
+                *this.polled = true;
+                // An HTTP/2 stream has a task of its own.
+                let _entered = (*this.speaks == Speaks::Http2).then(|| shared.label.tag().enter());
+                record.first_poll(cx, |record, cx| {
+                    if let StepProjection::Waiting { request } = this.step.as_mut().project()
+                        && let Some(request) = request.take()
+                    {
                         this.step.set(this.client.call_app(request, record));
-                        this.step.poll(cx)
-                    })
-                } else {
-                    record.poll(cx, |cx| this.step.poll(cx))
-                }
+                    }
+                    if let Step::Routed { unnamed: true, .. } = *this.step {
+                        expect_route(record);
+                    }
+                    this.step.poll(cx)
+                })
             }
         });
 
@@ -283,7 +296,7 @@ impl Future for Exchange {
                 connection.upgrade(this.record.take());
             }
         }
-        match connection.review() {
+        match connection.review_response() {
             Action::SayClose => say_close(&mut response, *this.tunnel),
             Action::AskToClose => connection.poke(),
             _ => {}

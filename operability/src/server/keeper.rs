@@ -145,10 +145,12 @@ impl Keeper {
             if index % BATCH == BATCH - 1 {
                 yield_now().await;
             }
-            if !thorough && !connection.lock().state.can_return() {
+            if !thorough && !connection.can_return() {
                 continue;
             }
-            let look = connection.look(world, world.pressure != Pressure::None);
+            let Some(look) = connection.look(world) else {
+                continue;
+            };
             sweep.any_with_workers |= look.state.runner != Runner::ProbeThread;
             if look.state.can_return() {
                 self.roster.outlook.set_workers_watched(true);
@@ -203,8 +205,9 @@ impl Keeper {
 impl Drop for Keeper {
     /// Also when the instance is dropped, which takes it past the cut.
     fn drop(&mut self) {
+        let world = self.roster.outlook.world();
         for connection in self.roster.all() {
-            connection.review();
+            connection.look(&world);
         }
     }
 }

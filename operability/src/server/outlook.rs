@@ -53,8 +53,16 @@ impl Outlook {
             hurried: stage >= Stage::Closing && lifecycle.is_hurried(),
             unready: self.departure.is_unready(),
             pressure: self.pressure(),
-            lagging: self.lagging.load(Relaxed),
+            lagging: self.is_lagging(),
         }
+    }
+
+    /// Whether the instance is serving and ready, with descriptors to spare.
+    #[inline]
+    pub(super) fn is_calm(&self) -> bool {
+        self.departure.lifecycle.stage() == Stage::Serving
+            && !self.departure.is_unready()
+            && !self.descriptors.are_short()
     }
 
     #[inline]
@@ -82,6 +90,10 @@ impl Outlook {
     /// Sets what the pressure is whenever descriptors are short.
     pub(super) fn set_pressure(&self, pressure: Pressure) {
         self.pressure.store(pressure as u8, Relaxed);
+    }
+
+    pub(super) fn is_lagging(&self) -> bool {
+        self.lagging.load(Relaxed)
     }
 
     pub(super) fn set_lagging(&self, lagging: bool) {

@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::{Arc, MutexGuard, TryLockError};
+use std::sync::{Arc, MutexGuard};
 use std::task::{Context, Poll, Waker};
 
 use futures_util::future::BoxFuture;
@@ -15,8 +15,8 @@ use tokio::runtime::Handle;
 
 use super::connection::Connection;
 use super::policy::Action;
-use super::state::{Doing, Event, Runner};
-use crate::support::sync::lock;
+use super::state::{Event, Runner};
+use crate::support::sync::{lock, try_lock};
 use crate::support::threads::on_probe_thread;
 
 type Session<'a> = MutexGuard<'a, Option<BoxFuture<'static, ()>>>;
@@ -46,7 +46,7 @@ pub(super) fn start(
 
 /// Moves a connection to the current thread, unless a worker is polling it or it has become busy.
 pub(super) fn take_back(connection: &Arc<Connection>, workers: &Handle) {
-    if let Some(session) = try_session(connection)
+    if let Some(session) = try_lock(&connection.session)
         && connection.review() == Action::MoveToProbeThread
     {
         let task = Task::succeed(connection, session, workers);
@@ -56,17 +56,7 @@ pub(super) fn take_back(connection: &Arc<Connection>, workers: &Handle) {
 
 /// Frees what a connection that closed in the queue holds, since no worker may get to it for long.
 pub(super) fn discard(connection: &Connection) {
-    let _session = try_session(connection).and_then(|mut session| session.take());
-}
-
-/// A handler that blocks holds this lock, so nobody may wait for it.
-#[inline]
-fn try_session(connection: &Connection) -> Option<Session<'_>> {
-    match connection.session.try_lock() {
-        Ok(session) => Some(session),
-        Err(TryLockError::Poisoned(session)) => Some(session.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
-    }
+    let _session = try_lock(&connection.session).and_then(|mut session| session.take());
 }
 
 /// Polls a connection from one move to the next.
@@ -128,7 +118,7 @@ impl Task {
     #[inline]
     fn step(&self, cx: &mut Context<'_>) -> Poll<()> {
         let connection = &self.connection;
-        let session = try_session(connection);
+        let session = try_lock(&connection.session);
         if !self.is_current() {
             return Poll::Ready(());
         }
@@ -137,15 +127,18 @@ impl Task {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         };
-        let closed = connection.lock().state.doing == Doing::Closed;
-        let Some(future) = session.as_mut().filter(|_| !closed) else {
-            return Poll::Ready(());
-        };
-        if future.as_mut().poll(cx).is_ready() {
+        let open = session
+            .as_mut()
+            .filter(|_| !connection.closed.load(Acquire));
+        if open.is_none_or(|future| future.as_mut().poll(cx).is_ready()) {
+            // Under the lock, or the keeper could move a future that has ended.
+            *session = None;
+            connection.close();
             return Poll::Ready(());
         }
         // A request that was not refused when it arrived is let in.
         if on_probe_thread()
+            && connection.serves_application()
             && matches!(connection.review(), Action::MoveToWorkers | Action::Refuse)
         {
             Self::succeed(connection, session, &self.workers).spawn(Runner::Queued, &self.workers);
@@ -163,7 +156,7 @@ impl Future for Task {
         if !self.has_arrived {
             // Under the lock, so that the keeper doesn't move the connection half-way through.
             let connection = self.connection.clone();
-            match try_session(&connection) {
+            match try_lock(&connection.session) {
                 _ if !self.is_current() => return Poll::Ready(()),
                 Some(_session) => self.arrive(cx.waker()),
                 None => {
@@ -177,11 +170,14 @@ impl Future for Task {
 }
 
 impl Drop for Task {
-    /// Also after a panic in a handler, and when the runtime shuts down.
+    /// For a panic in a handler, and for a runtime that shuts down.
     fn drop(&mut self) {
-        if self.is_current() {
-            let session = try_session(&self.connection).and_then(|mut session| session.take());
-            drop(session);
+        if !self.is_current() {
+            return;
+        }
+        // Only the keeper can hold this now, and only for a moment.
+        let mut session = lock(&self.connection.session);
+        if self.is_current() && session.take().is_some() {
             self.connection.close();
         }
     }

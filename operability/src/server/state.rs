@@ -51,6 +51,7 @@ pub(super) enum Runner {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)] // A plain tag is the quickest to read.
 pub(super) enum Doing {
     /// It has sent no HTTP yet.
     Silent,
@@ -147,7 +148,11 @@ impl State {
         }
     }
 
-    #[inline]
+    #[expect(
+        clippy::inline_always,
+        reason = "each caller's event then selects one arm"
+    )]
+    #[inline(always)]
     pub(super) fn apply(&mut self, event: Event) {
         let http1 = self.speaks != Speaks::Http2;
         self.doing = match (event, self.doing) {
@@ -159,6 +164,7 @@ impl State {
             (Event::Closed, _) | (_, Doing::Closed) => Doing::Closed,
             // A client can't win time by sending a head or a handshake byte by byte.
             (Event::Read | Event::Wrote, Doing::Head | Doing::Handshake) => return,
+            (Event::Wrote, Doing::Finished { .. }) => return,
             (Event::Read, Doing::Silent | Doing::Idle) if http1 => Doing::Head,
             (Event::Read, Doing::HalfClosed { at, .. }) => Doing::HalfClosed {
                 at,

@@ -27,7 +27,6 @@ mod waits;
 pub(crate) use lookup::Lookup;
 pub(crate) use place::Place;
 pub(crate) use spot::Spot;
-#[allow(unused_imports, reason = "for requests")]
 pub(crate) use trace::trace_poll;
 pub(crate) use trace::{Trace, trace_at};
 

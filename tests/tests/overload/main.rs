@@ -5,6 +5,7 @@ mod culprits;
 mod descriptors;
 mod drain;
 mod log;
+mod progress;
 mod queue;
 mod report;
 mod reused;

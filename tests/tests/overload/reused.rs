@@ -2,12 +2,14 @@
 //! application has used.
 
 use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::Request;
-use axum::serve::ListenerExt;
+use axum::serve::{Listener, ListenerExt};
 use operability::tls::rustls_0_23::Tls;
 use operability_tests::http::{Client, get, until_status};
 use operability_tests::logs::Logs;
@@ -15,7 +17,8 @@ use operability_tests::pki::Authority;
 use operability_tests::service::{builder, listener};
 use operability_tests::wait::{eventually, in_time};
 use operability_tests::workers::{Gate, Workers};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
@@ -129,4 +132,50 @@ async fn the_log_says_that_probes_to_a_custom_listener_wait() {
     let serving = ops.serve(listener().await.tap_io(|_| ()), Router::new());
     tokio::spawn(serving.into_future());
     logs.line_with("its probes wait for the workers").await;
+}
+
+/// Its streams block in their first read, as a lazy handshake with a slow verifier does.
+struct Lazy(TcpListener, Gate);
+
+impl Listener for Lazy {
+    type Io = tokio::io::Join<Blocking, tokio::io::Sink>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        let (_, peer) = Listener::accept(&mut self.0).await;
+        (
+            tokio::io::join(Blocking(self.1.clone()), tokio::io::sink()),
+            peer,
+        )
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.0.local_addr()
+    }
+}
+
+struct Blocking(Gate);
+
+impl AsyncRead for Blocking {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        _: &mut ReadBuf<'_>,
+    ) -> Poll<std::io::Result<()>> {
+        self.0.pass();
+        Poll::Ready(Ok(()))
+    }
+}
+
+#[tokio::test]
+async fn a_custom_stream_that_blocks_holds_up_no_probe_of_another_port() {
+    let workers = Workers::new(1, builder().wedge_timeout(Duration::from_secs(2)));
+    let address = workers.serve(Router::new()).await;
+    let lazy = Lazy(workers.listener(), workers.gate.clone());
+    let serve = workers.ops.serve(lazy, Router::new());
+    let _client = TcpStream::connect(serve.local_addr().unwrap())
+        .await
+        .unwrap();
+    workers.runtime().spawn(serve.into_future());
+    until_status(address, "/-/live", 503).await;
 }

@@ -11,7 +11,7 @@ use operability_tests::http::{Client, until_status};
 use operability_tests::logs::Logs;
 use operability_tests::service::{Service, builder};
 use operability_tests::switch::{Switch, ask, flip, running};
-use operability_tests::wait::in_time;
+use operability_tests::wait::{eventually, in_time};
 use tokio::net::TcpStream;
 use tokio::time::sleep;
 use tower::ServiceExt;
@@ -66,6 +66,34 @@ async fn a_withdrawal_moves_the_applications_clients_away_until_it_is_undone() {
             .text()
             .contains("\noperability_withdrawn 0\n")
     );
+}
+
+#[tokio::test]
+async fn an_old_connection_is_told_to_move_and_loses_no_request() {
+    let ops = builder().max_connection_age(SECOND / 5).build().unwrap();
+    let service = Service::start(&ops, app()).await;
+    let mut scraper = Client::connect(service.address).await.unwrap();
+    let mut pinned = Client::connect(service.address).await.unwrap();
+    eventually("a response says close", async || {
+        scraper.get("/-/live").await;
+        pinned.get("/").await.header("connection") == Some("close")
+    })
+    .await;
+
+    let stream = TcpStream::connect(service.address).await.unwrap();
+    let (http2, connection) = h2::client::handshake(stream).await.unwrap();
+    tokio::spawn(connection);
+    eventually("GOAWAY arrives", async || {
+        let Ok(mut http2) = http2.clone().ready().await else {
+            return true;
+        };
+        let request = Request::get("http://a/").body(()).unwrap();
+        let (response, _) = http2.send_request(request, true).unwrap();
+        assert_eq!(response.await.unwrap().status(), 200);
+        false
+    })
+    .await;
+    assert_eq!(scraper.get("/-/live").await.header("connection"), None);
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use operability_benchmarks::{IDENTITY, install_crypto};
+use operability_benchmarks::{IDENTITY, crypto};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::client::Client;
@@ -98,7 +98,6 @@ pub(crate) fn run() -> anyhow::Result<()> {
 
 /// Writes a certificate and its key to `file`, and returns a client's settings that trust it.
 fn issue(file: &std::path::Path) -> anyhow::Result<Arc<ClientConfig>> {
-    install_crypto();
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
     std::fs::write(
         file,
@@ -106,7 +105,8 @@ fn issue(file: &std::path::Path) -> anyhow::Result<Arc<ClientConfig>> {
     )?;
     let mut roots = RootCertStore::empty();
     roots.add(issued.cert.der().clone())?;
-    let mut config = ClientConfig::builder()
+    let mut config = ClientConfig::builder_with_provider(crypto().into())
+        .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();
     config.resumption = tokio_rustls::rustls::client::Resumption::disabled();

@@ -81,6 +81,11 @@ pub(crate) fn run(with_throughput: bool) -> anyhow::Result<()> {
         };
         println!("| {name} | {each:.0} | {ratio:.2} | {rate} | {p99} |");
     }
+    println!("\n| a route with a parameter | instructions | ratio |\n|---|--:|--:|");
+    let plain = each(PLAIN, "/hello/you", false)?;
+    let ours = each(("ours", "steady", 4), "/hello/you", false)?;
+    println!("| `axum::serve` | {plain:.0} | 1.00 |");
+    println!("| **ours** | {ours:.0} | {:.2} |", ours / plain);
     Ok(())
 }
 

@@ -3,14 +3,17 @@
 use std::fmt::Display;
 use std::num::NonZeroU16;
 use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use super::lane::{Fault, Labels};
-use super::registry::{Record, Requests};
+use super::lane::{Fault, Labels, Panics};
+use super::record::{Record, Requests};
+use crate::stacks::trace_poll;
 use crate::support::events::warning;
 use crate::support::mask::mask_and_cut;
+use crate::support::panics::{self, Panic};
 use crate::support::text::one_line;
 use crate::watchdog::polls::Tag;
 
@@ -49,34 +52,79 @@ impl InFlight {
         }
     }
 
-    /// The poll in which it finds its route. Until then its work is named `outside`.
+    /// A poll that needs no name and no trace, such as the one in which it finds its route.
     #[inline]
     pub(crate) fn first_poll<T>(
         &mut self,
-        outside: Tag,
         cx: &mut Context<'_>,
         poll: impl FnOnce(&Self, &mut Context<'_>) -> Poll<T>,
     ) -> Poll<T> {
-        let _entered = outside.enter();
-        poll(self, cx)
+        let poll = self.watch_for_panics(|this| poll(this, cx));
+        if poll.is_pending() {
+            self.park(cx.waker(), None);
+        }
+        poll
     }
 
-    /// Any later poll of its handler.
+    /// Any later poll of its handler, or one of its response's body.
     #[inline]
     pub(crate) fn poll<T>(
         &mut self,
         cx: &mut Context<'_>,
         poll: impl FnOnce(&mut Context<'_>) -> Poll<T>,
     ) -> Poll<T> {
-        let _entered = self.tag().map(Tag::enter);
-        poll(cx)
+        let (tag, traced) = self.begin_poll();
+        let _entered = tag.map(Tag::enter);
+        let (poll, trace) = self.watch_for_panics(|_| {
+            if traced {
+                let (poll, trace) = trace_poll(cx, poll);
+                (poll, Some(trace))
+            } else {
+                (poll(cx), None)
+            }
+        });
+        if poll.is_pending() {
+            self.park(cx.waker(), trace.map(|trace| trace.describe()));
+        }
+        poll
     }
 
-    /// Notes the head of its response, and says how long that took.
+    #[inline]
+    fn watch_for_panics<T>(&mut self, poll: impl FnOnce(&Self) -> T) -> T {
+        // So that `answer` finds only a panic of this poll.
+        panics::take_latest();
+        catch_unwind(AssertUnwindSafe(|| poll(self))).unwrap_or_else(|payload| {
+            self.note_panic(Panic::caught(&*payload));
+            resume_unwind(payload)
+        })
+    }
+
+    #[cold]
+    fn note_panic(&mut self, latest: Panic) {
+        self.fail(Fault::Panic);
+        if let Some(lane) = self.record.lane() {
+            let panics = &mut lane.tally().panics;
+            *panics = Some(Panics {
+                count: panics.as_ref().map_or(0, |panics| panics.count) + 1,
+                latest,
+                time: Instant::now(),
+            });
+        }
+    }
+
+    /// Call it right after the poll that gave the head of its response. Says how long that took.
     #[inline]
     pub(crate) fn answer(&mut self, status: u16) -> Duration {
-        self.labels.status = NonZeroU16::new(status);
-        *self.took.insert(self.record.arrived.elapsed())
+        // A layer such as `CatchPanicLayer` has turned the panic into a response.
+        if status >= 500
+            && let Some(panic) = panics::take_latest()
+        {
+            self.note_panic(panic);
+        }
+        let took = self.record.arrived.elapsed();
+        self.record.answer(took);
+        (self.labels.status, self.took) = (NonZeroU16::new(status), Some(took));
+        took
     }
 
     /// The first fault stands.

@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 
 use slab::Slab;
 
+use super::stall::Counts;
+use crate::support::panics::Panic;
 use crate::support::sync::lock;
 use crate::watchdog::polls::{Label, Polls, Tag};
 
@@ -66,8 +68,18 @@ pub(super) struct Lane<R> {
 pub(super) struct Tally<R> {
     pub(super) in_flight: Slab<R>,
     pub(super) ended: Vec<(Labels, Durations)>,
+    pub(super) progress: Counts,
+    pub(super) panics: Option<Panics>,
     /// When the log last heard of a body that failed.
     pub(super) complained: Option<Instant>,
+}
+
+/// The panics since the route was last free of them for a while.
+#[derive(Debug)]
+pub(super) struct Panics {
+    pub(super) count: usize,
+    pub(super) latest: Panic,
+    pub(super) time: Instant,
 }
 
 impl<R> Lane<R> {
@@ -78,6 +90,8 @@ impl<R> Lane<R> {
             tally: Mutex::new(Tally {
                 in_flight: Slab::new(),
                 ended: Vec::new(),
+                progress: Counts::default(),
+                panics: None,
                 complained: None,
             }),
         }
@@ -91,6 +105,15 @@ impl<R> Lane<R> {
     #[inline]
     pub(super) fn tally(&self) -> MutexGuard<'_, Tally<R>> {
         lock(&self.tally)
+    }
+
+    /// A copy, since a record can't be locked while its lane is.
+    pub(super) fn in_flight(&self) -> Vec<R>
+    where
+        R: Clone,
+    {
+        let tally = self.tally();
+        tally.in_flight.iter().map(|(_, it)| it.clone()).collect()
     }
 }
 

@@ -5,8 +5,14 @@
 
 mod in_flight;
 mod lane;
-mod registry;
+mod lanes;
+mod progress;
+mod record;
+mod stall;
+mod summary;
 
 pub(crate) use in_flight::InFlight;
 pub(crate) use lane::{BOUNDS, Fault};
-pub(crate) use registry::{Record, Requests, Route};
+pub(crate) use progress::Progress;
+pub(crate) use record::{KnownRoute, Record, Requests};
+pub(crate) use summary::Route;

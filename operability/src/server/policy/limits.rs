@@ -22,6 +22,10 @@ pub(crate) const SILENCE: Duration = Duration::from_secs(5);
 /// How long a client may go on sending after its last response, outside a drain.
 pub(crate) const FAREWELL: Duration = Duration::from_secs(30);
 
+/// How long we follow a closed connection's last bytes outside a drain. A client that never reads
+/// them must not keep a descriptor for ever.
+pub(crate) const LAST_BYTES: Duration = Duration::from_secs(120);
+
 /// What the limits above shrink to when descriptors are short. An honest client on a bad network
 /// can still send its request in this time.
 pub(crate) const SHORT_OF_ROOM: Duration = Duration::from_secs(1);

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::state::{Doing, Parting, Purpose, Runner, Speaks, State, Time};
 use crate::lifecycle::Stage;
 use limits::{
-    FAREWELL, FIRST_REQUEST, HANDSHAKE, IN_A_FLOOD, LINGER, SHORT_OF_ROOM, SILENCE,
+    FAREWELL, FIRST_REQUEST, HANDSHAKE, IN_A_FLOOD, LAST_BYTES, LINGER, SHORT_OF_ROOM, SILENCE,
     STAY_WITH_WORKERS,
 };
 pub(super) use pressure::{Census, Holder, Pressure};
@@ -97,6 +97,12 @@ pub(super) fn decide(state: &State, world: &World, kernel: &mut impl Kernel) -> 
         }
         _ => case.end().unwrap_or(Action::Keep),
     }
+}
+
+/// In a calm world, [`decide`] never asks such a connection to close while it is busy.
+#[inline]
+pub(super) fn is_routine(state: &State) -> bool {
+    state.parting == Parting::No && state.origin.expires.is_none() && !state.origin.on_reserve
 }
 
 /// What a connection holds its descriptor for.
@@ -209,7 +215,8 @@ impl<K: Kernel> Case<'_, K> {
             Doing::Busy { .. } => {
                 (http2 && !asked && self.http2_must_go()).then_some(Action::AskToClose)
             }
-            Doing::Sending | Doing::Upgraded | Doing::Finished { .. } | Doing::Closed => None,
+            Doing::Sending | Doing::Upgraded | Doing::Closed => None,
+            Doing::Finished { .. } => self.end_unsent(),
             Doing::Silent | Doing::Handshake | Doing::Head => self.end_stranger(),
             // It has ignored the ping that follows GOAWAY.
             Doing::Idle if asked => self.has_fallen_silent().then_some(Action::Close),
@@ -247,6 +254,10 @@ impl<K: Kernel> Case<'_, K> {
         };
         let patience = match world.pressure {
             Pressure::Flooded => IN_A_FLOOD,
+            // A probe sends at once, and anything else would be refused.
+            Pressure::Jammed if state.origin.on_reserve && state.doing == Doing::Silent => {
+                IN_A_FLOOD
+            }
             _ => SHORT_OF_ROOM,
         };
         due.filter(|_| self.is_still())
@@ -275,9 +286,9 @@ impl<K: Kernel> Case<'_, K> {
 
     /// GOAWAY loses nothing, so it need not wait its turn.
     fn end_idle_http2(&self) -> Option<Action> {
-        let needed = self.world.pressure.is_full()
-            || (self.state.origin.on_reserve && self.state.latest.is_some())
-            || (self.is_short() && self.quiet() >= SHORT_OF_ROOM);
+        let has_had_its_turn = self.state.latest.is_some()
+            && (self.world.pressure.is_full() || self.state.origin.on_reserve);
+        let needed = has_had_its_turn || (self.is_short() && self.quiet() >= SHORT_OF_ROOM);
         (needed || self.http2_must_go() || self.has_never_asked()).then_some(Action::AskToClose)
     }
 
@@ -294,6 +305,14 @@ impl<K: Kernel> Case<'_, K> {
         } else {
             Action::Close
         }
+    }
+
+    /// The kernel goes on sending after a close. We keep the socket only so that a drain can wait.
+    fn end_unsent(&mut self) -> Option<Action> {
+        let needed = self.world.pressure.is_full() && self.state.speaks == Speaks::Http1;
+        let limit = if needed { SHORT_OF_ROOM } else { LAST_BYTES };
+        let overdue = self.world.stage < Stage::Draining && self.quiet() >= limit;
+        (overdue && self.kernel.input() != Input::Bytes).then_some(Action::Close)
     }
 
     fn end_half_closed(&mut self, at: Time) -> Option<Action> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::limits::{FIRST_REQUEST, JAM, LINGER, SHORT_OF_ROOM, SILENCE};
-use super::{Action, Census, Holder, Input, Kernel, Pressure, World, decide, holder};
+use super::{Action, Census, Holder, Input, Kernel, Pressure, World, decide, holder, is_routine};
 use crate::lifecycle::Stage;
 use crate::server::state::{Doing, Event, Origin, Parting, Purpose, Runner, Speaks, State};
 
@@ -77,7 +77,7 @@ fn closes(action: Action) -> bool {
 /// Its name, when it applies, and what must then be true of the action.
 type Invariant = (&'static str, fn(&Case) -> bool, fn(&Case, Action) -> bool);
 
-const INVARIANTS: [Invariant; 14] = [
+const INVARIANTS: [Invariant; 15] = [
     (
         "a request that has been read is not dropped before the cut",
         |it| it.before_the_cut() && it.has_request() && it.client_is_there(),
@@ -95,7 +95,10 @@ const INVARIANTS: [Invariant; 14] = [
         "nor is a response that the kernel has yet to send",
         |it| {
             let sent = matches!(it.state.doing, Doing::HalfClosed { .. });
-            let answered = it.state.latest.is_some() && !sent;
+            // Until a drain, the kernel can be left to send those of a connection that is over.
+            let over = matches!(it.state.doing, Doing::Finished { .. });
+            let left = over && it.world.stage < Stage::Draining;
+            let answered = it.state.latest.is_some() && !sent && !left;
             it.before_the_cut() && answered && it.queues.unsent && it.client_is_there()
         },
         |_, action| !closes(action),
@@ -152,10 +155,15 @@ const INVARIANTS: [Invariant; 14] = [
         "a client may pause before its first request",
         |it| {
             let patient = it.world.pressure != Pressure::Flooded && !it.world.hurried;
-            let new = it.state.doing == Doing::Silent && it.state.origin.opened == NOW;
+            let (origin, unused) = (it.state.origin, it.state.latest.is_none());
+            let new = unused && origin.opened == NOW && !origin.on_reserve;
+            let new = new && it.is_between_requests() && it.state.parting == Parting::No;
             it.before_the_cut() && patient && new && it.quiet() < SHORT_OF_ROOM
         },
-        |it, action| !closes(action) || !it.client_is_there(),
+        |it, action| {
+            let sent_away = action == Action::AskToClose && it.world.stage < Stage::Closing;
+            !(closes(action) || sent_away) || !it.client_is_there()
+        },
     ),
     (
         "an idle HTTP/1 connection stays while there is room and the listener is open",
@@ -185,6 +193,15 @@ const INVARIANTS: [Invariant; 14] = [
             it.state.speaks == Speaks::Http2 && it.world.stage == Stage::Draining && calm && used
         },
         |_, action| action != Action::AskToClose,
+    ),
+    (
+        "a routine response needs no decision",
+        |it| {
+            let world = (it.world.stage, it.world.unready, it.world.pressure);
+            let calm = world == (Stage::Serving, false, Pressure::None);
+            calm && it.has_request() && is_routine(&it.state)
+        },
+        |_, action| !matches!(action, Action::SayClose | Action::AskToClose),
     ),
 ];
 
