@@ -121,7 +121,8 @@ fn on_exits(exits: &[Exit], stopped_cleanly: bool) -> Vec<Advice> {
         advice.push(Advice {
             code: "exit-failed",
             problem: format!("an instance {exit}"),
-            remedy: "Exit with 0 after a drain, so that the platform doesn't report a crash.",
+            remedy: "Exit with 0 after a drain, so that the platform doesn't report a crash. \
+                     operability exits with 1 if its drain cut something off, and logs what.",
         });
     }
     advice

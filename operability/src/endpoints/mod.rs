@@ -19,7 +19,7 @@ use std::sync::{Arc, OnceLock, RwLock};
 use axum::body::{Bytes, HttpBody};
 use axum::extract::ConnectInfo;
 use axum::http::request::Parts;
-use axum::http::{Request, StatusCode};
+use axum::http::{Extensions, Request, StatusCode};
 use axum::routing::any;
 use axum::{BoxError, Router};
 use tokio::runtime::Handle;
@@ -73,6 +73,8 @@ pub(crate) struct Endpoints {
     /// Whether any path outside `/-` is ours. It is all that the application's requests read.
     unprefixed: AtomicBool,
     aliases: AtomicBool,
+    /// Whether the application may have the endpoints among its own routes.
+    has_router: AtomicBool,
     #[cfg(feature = "grpc")]
     grpc: OnceLock<grpc::Grpc>,
 }
@@ -86,8 +88,17 @@ impl Endpoints {
             guard: OnceLock::new(),
             unprefixed: AtomicBool::new(false),
             aliases: AtomicBool::new(false),
+            has_router: AtomicBool::new(false),
             #[cfg(feature = "grpc")]
             grpc: OnceLock::new(),
+        }
+    }
+
+    /// Tells the routes of [`router`] what the server knows of a request's caller.
+    #[inline]
+    pub(crate) fn mark_caller(&self, caller: Caller, extensions: &mut Extensions) {
+        if self.has_router.load(Relaxed) && caller != Caller::Unknown {
+            extensions.insert(caller);
         }
     }
 
@@ -238,6 +249,7 @@ where
     let routes: Vec<_> = paths
         .filter_map(|path| Some((path, endpoints.route(path)?)))
         .collect();
+    endpoints.has_router.store(true, Relaxed);
     let shared = (endpoints, keep_alive);
     routes
         .into_iter()
@@ -248,7 +260,9 @@ where
                 any(move |request: axum::extract::Request| {
                     let (endpoints, _keep_alive) = &shared;
                     let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
-                    let caller = peer.map_or(Caller::Unknown, |peer| Caller::new(&peer.0, || None));
+                    let caller = (request.extensions().get::<Caller>().copied())
+                        .or_else(|| peer.map(|peer| Caller::new(&peer.0, || None)))
+                        .unwrap_or(Caller::Unknown);
                     endpoints.answer(route, request, caller)
                 }),
             )

@@ -46,7 +46,10 @@ impl Output<&ExitCode> {
 
 impl<T: Termination> Output<&T> {
     /// It takes no `T` itself, since for `!` that call would be unreachable code in the user's crate.
-    #[allow(clippy::unused_self, reason = "only a method falls back through `Deref`")]
+    #[allow(
+        clippy::unused_self,
+        reason = "only a method falls back through `Deref`"
+    )]
     #[must_use]
     pub fn terminate(&self) -> Terminate<T> {
         |output| failing(output.report())

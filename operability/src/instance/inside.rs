@@ -1,8 +1,5 @@
 //! What the rest of the crate may ask of an instance, beyond its public methods.
 
-#[path = "verdicts.rs"]
-mod verdicts;
-
 use axum::extract::Request;
 use axum::response::Response;
 

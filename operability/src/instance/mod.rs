@@ -14,6 +14,7 @@ mod scoped;
 mod serve;
 mod start;
 mod supervise;
+mod verdicts;
 
 use std::any::TypeId;
 use std::fmt::{self, Debug, Display};
@@ -249,14 +250,16 @@ impl Operability {
     /// Shows the details to the requests that `guard` admits, and to no others. It replaces the
     /// default rule, `OPERABILITY_ALLOW` and any earlier guard.
     ///
-    /// Set it at any time before you await [`serve`](Self::serve) or [`run`](Self::run).
+    /// Set it before you await [`serve`](Self::serve), or for another server before [`router`](Self::router).
     #[track_caller]
     pub fn guard(&self, guard: Guard) {
         let (place, is_first) = (Location::caller(), !self.0.endpoints.has_guard());
         self.0.endpoints.set_guard(guard);
         let has_started = self.0.lifecycle.has_started();
-        let problem = self.0.order(|order| order.late_guard(place, has_started));
-        if let Some(problem) = problem.filter(|_| is_first && self.0.mode != Mode::Test) {
+        if is_first
+            && self.0.mode != Mode::Test
+            && let Some(problem) = self.0.order(|order| order.late_guard(place, has_started))
+        {
             self.0.note_problem(problem);
         }
     }

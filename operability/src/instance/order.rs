@@ -17,6 +17,8 @@ pub(super) struct Order {
     has_port: bool,
     /// Where `router` was first called.
     router: Option<Place>,
+    /// Where the first guard was set, if that was after `router`.
+    guard_after_router: Option<Place>,
     /// The methods that have added paths.
     enabled: Vec<(&'static str, Place)>,
 }
@@ -58,7 +60,8 @@ impl Order {
     }
 
     /// What is wrong with setting the first guard now, if anything.
-    pub(super) fn late_guard(&self, place: Place, has_started: bool) -> Option<String> {
+    pub(super) fn late_guard(&mut self, place: Place, has_started: bool) -> Option<String> {
+        self.guard_after_router = self.router.and(Some(place));
         let before = match (self.shows_details, has_started) {
             (_, true) => "before awaiting `serve` or `run`",
             (true, _) => "before `.expose(Expose::Everything)`",
@@ -83,7 +86,7 @@ impl Order {
         ))
     }
 
-    /// A message for each method whose paths nothing answers.
+    /// What proves to be wrong if start-up ends with no port of ours.
     pub(super) fn unserved(&self) -> Vec<String> {
         let unserved = (self.enabled.iter()).filter(|_| !self.has_port && self.router.is_none());
         let message = |&(method, place): &(&str, Place)| {
@@ -93,7 +96,13 @@ impl Order {
                 at(place)
             )
         };
-        unserved.map(message).collect()
+        let late_guard = self.guard_after_router.filter(|_| !self.has_port).map(|place| {
+            format!(
+                "{}: another server may have shown the details before this guard was set; set it before `ops.router()`",
+                at(place)
+            )
+        });
+        unserved.map(message).chain(late_guard).collect()
     }
 }
 

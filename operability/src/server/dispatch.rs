@@ -165,6 +165,7 @@ impl Client {
     #[inline]
     fn call_app(&self, mut request: Request<Incoming>, record: &InFlight) -> Step {
         share_record(record, request.extensions_mut());
+        (self.port.shared.endpoints).mark_caller(self.caller, request.extensions_mut());
         let request = request.map(|body| watch_upload(body, record));
         let (peer, app) = &mut *lock(&self.peer_and_app);
         if let Some(peer) = peer.take() {

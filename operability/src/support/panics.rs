@@ -82,6 +82,15 @@ fn wrap_the_hook() {
     }));
 }
 
+/// A dependency's path has the folders of the machine that built it.
+fn from_its_crate(place: &str) -> &str {
+    let above = place
+        .rsplit_once("/src/")
+        .filter(|_| place.starts_with('/'));
+    let start = above.and_then(|(above, _)| above.rfind('/'));
+    start.map_or(place, |start| &place[start + 1..])
+}
+
 /// `color_eyre::install` and the like replace the hook. That drops this, which then wraps theirs.
 struct Hook;
 
@@ -90,7 +99,7 @@ impl Hook {
     fn note(&self, info: &PanicHookInfo<'_>) {
         let panic = Panic {
             message: message(info.payload()),
-            place: info.location().map(ToString::to_string),
+            place: (info.location()).map(|place| from_its_crate(&place.to_string()).to_owned()),
         };
         if let Some(witness) = WITNESS.get() {
             witness(&panic);
@@ -116,6 +125,16 @@ mod tests {
     use std::panic::{catch_unwind, resume_unwind};
 
     use super::*;
+
+    #[test]
+    fn a_place_has_no_folder_of_the_machine_that_built_it() {
+        let place = "/home/me/.cargo/registry/src/index-1/tokio-1.55.0/src/sync/mod.rs:1:2";
+        assert_eq!(from_its_crate(place), "tokio-1.55.0/src/sync/mod.rs:1:2");
+        assert_eq!(
+            from_its_crate("shop/src/main.rs:1:2"),
+            "shop/src/main.rs:1:2"
+        );
+    }
 
     #[test]
     fn a_caught_panic_has_its_own_place_and_never_that_of_an_older_one() {

@@ -228,3 +228,16 @@ async fn a_caller_at_the_ports_own_public_address_is_private_and_its_neighbour_i
     shell.env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin");
     assert_eq!(run(&mut shell).await.ok(), "200 403 ");
 }
+
+#[tokio::test]
+async fn the_routes_of_router_know_a_public_caller_of_our_own_server() {
+    let (ops, listener) = (instance(), listener().await);
+    let address = listener.local_addr().unwrap();
+    let app = Router::new().nest("/ops", ops.router());
+    tokio::spawn(
+        ops.serve(Disguised(listener, STRANGER.parse().unwrap()), app)
+            .into_future(),
+    );
+    until_status(address, "/-/ready", 200).await;
+    assert_shut_out(async |path| get(address, &format!("/ops{path}")).await, &[]).await;
+}

@@ -250,3 +250,15 @@ async fn on_fly_and_nomad_the_default_delay_leaves_time_to_drain() {
     let described = run(describe.args(["operability", "describe"])).await.ok();
     assert!(described.contains(r#""shutdown_delay_seconds": 5,"#));
 }
+
+#[tokio::test]
+async fn a_guard_after_another_server_got_the_router_fails_start_up() {
+    let ops = instance();
+    let _routes: axum::Router = ops.router();
+    ops.guard(operability::Guard::bearer("token").unwrap());
+    let refusal = refusal(ops.run()).await;
+    assert!(
+        refusal.contains("set it before `ops.router()`"),
+        "{refusal}"
+    );
+}

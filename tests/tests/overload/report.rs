@@ -105,7 +105,7 @@ async fn a_wedged_process_names_its_route_and_does_not_sit_out_the_grace_period(
     let report = text(&file);
     for part in [
         "liveness failed: event-loop:lag: the runtime is wedged",
-        "in GET /block\n",
+        "in GET /block",
         "exiting without a drain",
     ] {
         assert!(report.contains(part), "{report}");
