@@ -32,6 +32,7 @@ mod manual {
         checks: "docs/checks.md",
         deployment: "docs/deployment.md",
         endpoints: "docs/endpoints.md",
+        hangs: "docs/hangs.md",
         metrics: "docs/metrics.md",
         overload: "docs/overload.md",
         ready_made_checks: "docs/ready-made-checks.md",

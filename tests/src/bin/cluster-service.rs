@@ -1,5 +1,6 @@
 //! The service that the cluster test deploys. It keeps the default shutdown budget.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use axum::Router;
@@ -22,15 +23,34 @@ async fn database() -> Outcome {
 
 #[operability::main(worker_threads = 2)]
 async fn main(ops: Operability) -> std::io::Result<()> {
+    if let Ok(url) = std::env::var("PRICE_LIST") {
+        panic!("no price list at {url}");
+    }
     let name = std::env::var("HOSTNAME").unwrap_or_default() + "\n";
     let order = async || tokio::time::sleep(Duration::from_millis(20)).await;
     let block = async || std::thread::sleep(Duration::from_millis(100));
-    let wedge = async || std::thread::sleep(Duration::MAX);
+    let wedge = async || post_entry();
     let app = Router::new()
         .route("/name", get(name))
         .route("/orders", post(order))
         .route("/block", post(block))
+        .route("/grow", post(grow))
         .route("/wedge/{id}", post(wedge));
     let listener = tokio::net::TcpListener::bind("0.0.0.0:8080").await?;
     ops.serve(listener, app).await
+}
+
+/// Waits for a lock that is never released.
+fn post_entry() {
+    static BOOKS: Mutex<()> = Mutex::new(());
+    let _held = (BOOKS.lock(), BOOKS.lock());
+}
+
+/// Takes 50 MiB a second, up to a gibibyte.
+async fn grow() {
+    let mut hoard = Vec::new();
+    while hoard.len() < 200 {
+        hoard.push(vec![1_u8; 5 << 20]);
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
 }
