@@ -51,6 +51,20 @@ pub(super) fn call_before(address: u64, code: [u8; 8]) -> Option<Call> {
     (word & 0xfeff_f000 == 0xd63f_0000).then_some(Call::Indirect)
 }
 
+/// Whatever looks like a long jump, in the `code` at `start`.
+pub(super) fn x86_jumps(start: u64, code: &[u8]) -> impl Iterator<Item = Call> {
+    let ends = start.saturating_add(5)..;
+    code.windows(5)
+        .zip(ends)
+        .filter_map(|(code, end)| match *code {
+            [0xe9, a, b, c, d] => Some(Call::To(
+                end.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()),
+            )),
+            [0xff, 0x25, ..] => Some(Call::Indirect),
+            _ => None,
+        })
+}
+
 /// The least that a function takes of the stack, judged by its first instructions. `saved` is how
 /// much its saved registers take.
 pub(super) fn frame_size(prologue: &[u8], saved: u64) -> u64 {

@@ -18,8 +18,7 @@ const PROOF: usize = 4;
 /// Bounds the searches within searches.
 const STEPS: u32 = 20_000;
 const PROLOGUE: u64 = 64;
-/// A function this short may only jump to another, as those in front of the allocator do.
-const STUB: u64 = 128;
+const LONGEST_FUNCTION: u64 = 4096;
 
 pub(super) struct Stack {
     pub(super) start: u64,
@@ -158,18 +157,25 @@ impl Walk<'_> {
         callers.find(|caller| self.may_lead_to_unknown_code(*caller, frame) && self.holds(*caller))
     }
 
-    /// A direct call to a function that has a table is left over from earlier, or it would have been
-    /// found first. That says nothing where the return address was never on the stack.
+    /// A direct call to a function that has a table is left over from earlier, or that function
+    /// would have been found first. But it may have ended in a jump, as those in front of the
+    /// allocator do, or have kept its return address in a register.
     fn may_lead_to_unknown_code(&mut self, caller: Registers, frame: Registers) -> bool {
-        match self.call_before(caller.pc) {
-            Some(Call::To(target)) => {
-                HAS_LINK
-                    || self.rule(frame.pc.wrapping_sub(1)).is_some()
-                    || self.rule(target).is_none_or(|rule| rule.length <= STUB)
-            }
-            Some(Call::Indirect) => true,
-            None => false,
-        }
+        let target = match self.call_before(caller.pc) {
+            Some(Call::To(target)) if !HAS_LINK => target,
+            call => return call.is_some(),
+        };
+        let Some(called) = self.rule(target) else {
+            return true;
+        };
+        let own = called.function..called.function.saturating_add(called.length);
+        let code = (self.memory).read(own.start, called.length.min(LONGEST_FUNCTION));
+        let leaves = |to: Call| match to {
+            Call::To(to) => !own.contains(&to) && self.memory.code_at(to).is_some(),
+            Call::Indirect => true,
+        };
+        let jumps = processor::x86_jumps(own.start, &code.unwrap_or_default()).any(leaves);
+        jumps || self.rule(frame.pc.wrapping_sub(1)).is_some()
     }
 
     fn call_before(&self, address: u64) -> Option<Call> {
@@ -179,11 +185,12 @@ impl Walk<'_> {
     }
 
     fn holds(&mut self, mut frame: Registers) -> bool {
-        for _ in 0..PROOF {
+        for taken in 0..PROOF {
             match self.step(frame) {
                 Some(Step::Caller(caller)) => frame = caller,
                 Some(Step::Outermost) => break,
-                None => return false,
+                // With musl, a thread's outermost frames have no table either.
+                None => return taken >= PROOF / 2 && self.rule(frame.pc.wrapping_sub(1)).is_none(),
             }
         }
         true
