@@ -39,13 +39,14 @@ pub(super) fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Command
 }
 
 pub(super) fn command(arguments: impl Iterator<Item = OsString>) -> Result<Command, String> {
-    let commands: [(&str, Read); 6] = [
+    let commands: [(&str, Read); 7] = [
         ("probe", probe),
         ("checks", |_| Ok(Command::Checks)),
         ("wiring", wiring),
         ("describe", |_| Ok(Command::Describe)),
         ("withdraw", withdraw),
         ("restore", |given| control(given, Request::Restore)),
+        ("dump", dump),
     ];
     let Some(mut given) = Given::read(arguments).map_err(|error| error.to_string())? else {
         return Ok(Command::Help);
@@ -76,6 +77,18 @@ fn withdraw(given: &mut Given) -> Result<Command, String> {
     // Unlike other options, it is not quoted, since it may hold a secret.
     check_reason(&reason).map_err(|why| format!("--reason {why}"))?;
     control(given, Request::Withdraw { reason })
+}
+
+fn dump(given: &mut Given) -> Result<Command, String> {
+    let (host, timeout) = (given.host()?, given.timeout()?);
+    // The rest is for the answer, since a dump that lacks some stacks is better than none.
+    let patience = timeout * 2 / 3;
+    Ok(Command::Control {
+        request: Request::Dump { patience },
+        host,
+        timeout,
+        port: given.port()?,
+    })
 }
 
 fn control(given: &mut Given, request: Request) -> Result<Command, String> {

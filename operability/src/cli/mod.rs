@@ -26,6 +26,7 @@ impl Builder {
     /// | `app operability probe live --port 8080` | asks the running service, and exits 0 or 1 |
     /// | `app operability withdraw --port 8080` | makes the running service unready, on Linux |
     /// | `app operability restore --port 8080` | undoes that |
+    /// | `app operability dump --port 8080` | prints its settings, checks, requests and stacks, on Linux |
     /// | `app operability checks` | lists this builder's checks |
     /// | `app operability describe` | prints its budget and checks as JSON |
     /// | `app operability wiring kubernetes --port 8080` | prints a platform's settings |
@@ -79,9 +80,12 @@ fn run(command: Command, builder: &Builder) -> Result<bool, Error> {
             timeout,
         } => {
             let done = control::send(&request, host, port, timeout).map_err(Error::new)?;
-            // The change is made, whether or not anybody can read that.
-            let _ = print(&(done + "\n"));
-            return Ok(true);
+            if !matches!(request, control::Request::Dump { .. }) {
+                // The change is made, whether or not anybody can read that.
+                let _ = print(&(done + "\n"));
+                return Ok(true);
+            }
+            done + "\n"
         }
         Command::Checks => checks::list(&Binary::of(builder)?),
         Command::Describe => {

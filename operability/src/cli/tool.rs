@@ -54,11 +54,11 @@ pub fn read_probe(arguments: &[&str]) -> Result<(&'static str, u16), String> {
 }
 
 /// What the service makes of bytes on its control socket: the reason for a withdrawal, or `None`
-/// for `restore`.
+/// for another command.
 pub fn read_control_request(bytes: &[u8]) -> Result<Option<String>, String> {
     Ok(match Request::parse(bytes)? {
         Request::Withdraw { reason } => Some(reason),
-        Request::Restore => None,
+        Request::Restore | Request::Dump { .. } => None,
     })
 }
 

@@ -1,5 +1,7 @@
 //! What a command asks of the service. It travels as one line of JSON.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::support::mask;
@@ -7,8 +9,14 @@ use crate::support::mask;
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "lowercase")]
 pub(crate) enum Request {
-    Withdraw { reason: String },
+    Withdraw {
+        reason: String,
+    },
     Restore,
+    /// `patience` is how long the service may look for stacks.
+    Dump {
+        patience: Duration,
+    },
 }
 
 impl Request {

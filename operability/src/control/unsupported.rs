@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 
+use super::dump::Subject;
 use super::request::Request;
-use crate::server::Shared;
 
-pub(crate) fn listen(_: SocketAddr, _: &Shared) -> JoinSet<()> {
+pub(crate) fn listen(_: SocketAddr, _: Subject) -> JoinSet<()> {
     JoinSet::new()
 }
 
 pub(crate) fn send(_: &Request, _: Option<IpAddr>, _: u16, _: Duration) -> Result<String, String> {
-    Err("`withdraw` and `restore` work only on Linux; on this system, call `ops.withdraw` and `ops.restore` from the service's own code".to_owned())
+    Err("`withdraw`, `restore` and `dump` work only on Linux; on this system, read /-/status, or call `ops.withdraw` and `ops.restore` from the service's own code".to_owned())
 }

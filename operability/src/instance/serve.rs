@@ -64,10 +64,16 @@ impl Operability {
     ) -> Accepting {
         let (board, name) = (self.0.board.clone(), name_of(&listener));
         let on_failure = move |cause: &str| built_in::listener_stopped(&board, &name, cause);
+        let subject = control::Subject {
+            ports: self.0.ports.clone(),
+            endpoints: self.0.endpoints.clone(),
+            info: self.0.info.clone(),
+            requests: self.0.metrics.requests.clone(),
+        };
         // First, so that a client who has had an answer from the port finds its control socket.
         let commands = tcp_address(&listener)
             .filter(|_| self.takes_commands())
-            .map(|address| control::listen(address, &self.0.ports));
+            .map(|address| control::listen(address, subject));
         Accepting {
             connections: server::start(listener, port, ticket, on_failure),
             _commands: commands,

@@ -80,12 +80,14 @@ impl Instance {
         }
         let mut setup = lock(&self.setup);
         change(&mut setup.budget);
-        self.lifecycle
-            .set_budget(self.mode.variables(setup.budget).budget);
+        let variables = self.mode.variables(setup.budget);
+        self.lifecycle.set_budget(variables.budget);
+        self.lifecycle.note_variables(&variables);
     }
 
     /// Applies the variables that say who sees the details, and where the reasons for an exit go.
     pub(super) fn apply_process_variables(&self, variables: &Variables) -> Result<(), String> {
+        self.lifecycle.note_variables(variables);
         self.endpoints.set_allow(variables.allow.clone());
         if let Some(on) = variables.stderr_fallback {
             events::set_fallback(on);

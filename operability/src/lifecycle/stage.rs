@@ -3,12 +3,13 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::work::Work;
-use super::{Budget, Job, Ticket};
+use super::{Budget, Job, Ticket, Variables};
 use crate::support::duration::spell;
 use crate::support::events::info;
 use crate::support::sync::lock;
@@ -97,6 +98,9 @@ pub(crate) struct Lifecycle {
     /// A copy of the stage that a request can read without a lock.
     stage: AtomicU8,
     budget: Mutex<Budget>,
+    /// As last read. They say where each setting came from.
+    variables: Mutex<Variables>,
+    born: Instant,
     pub(super) work: Work,
     /// When the latest request for the application arrived, once the drain has begun.
     pub(super) last_request: Mutex<Option<Instant>>,
@@ -119,6 +123,8 @@ impl Lifecycle {
             state: watch::Sender::new(state),
             stage: AtomicU8::new(Stage::Starting as u8),
             budget: Mutex::new(budget),
+            variables: Mutex::default(),
+            born: Instant::now(),
             work: Work::default(),
             last_request: Mutex::default(),
             reloads: Mutex::default(),
@@ -272,6 +278,20 @@ impl Lifecycle {
 
     pub(crate) fn set_budget(&self, budget: Budget) {
         *lock(&self.budget) = budget;
+    }
+
+    pub(crate) fn variables(&self) -> Variables {
+        let mut variables = lock(&self.variables).clone();
+        variables.budget = self.budget();
+        variables
+    }
+
+    pub(crate) fn note_variables(&self, variables: &Variables) {
+        lock(&self.variables).clone_from(variables);
+    }
+
+    pub(crate) fn age(&self) -> Duration {
+        self.born.elapsed()
     }
 
     pub(crate) fn track(&self, job: Job) -> Ticket {

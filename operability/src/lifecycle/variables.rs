@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use super::{Allow, Budget};
-use crate::support::duration;
 use crate::support::text::{one_line, suggestion};
+use crate::support::{duration, events};
 
 /// How the name of every variable begins.
 pub const PREFIX: &str = "OPERABILITY_";
@@ -147,6 +147,39 @@ impl Variables {
             .filter(|(name, _)| self.given.iter().any(|given| given == name))
             .filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?)))
             .collect()
+    }
+
+    /// Each setting's name, its value, and where that came from. A value that code has set to the
+    /// default counts as the default, unless that keeps it from being fitted to the platform.
+    pub(crate) fn in_force(&self) -> Vec<(String, String, String)> {
+        let durations = DURATIONS.iter().map(|setting| {
+            let value = (setting.get)(&self.budget);
+            let is_changed = value != (setting.get)(&Budget::default());
+            (setting.name, value.map(duration::spell), is_changed)
+        });
+        let (report, fallback) = (self.exit_report.as_deref(), events::has_fallback());
+        let report = report.unwrap_or("/dev/termination-log, if that exists");
+        let others = [
+            (ALLOW, Some(self.allow.to_string()), false),
+            (DISABLE, Some(self.disabled.join(",")), false),
+            (EXIT_REPORT, Some(report.to_owned()), false),
+            (STDERR_FALLBACK, Some(fallback.to_string()), !fallback),
+        ];
+        let describe = |(variable, value, is_changed): (&str, Option<String>, bool)| {
+            let name = variable.trim_start_matches(PREFIX).to_ascii_lowercase();
+            let is_delay = name == "shutdown_delay";
+            let source = match self.platform {
+                _ if self.given.iter().any(|given| given == variable) => {
+                    format!("variable {variable}")
+                }
+                Some(platform) if is_delay => format!("platform {platform}"),
+                _ if is_changed || (is_delay && self.budget.delay_is_chosen) => "code".to_owned(),
+                _ => "default".to_owned(),
+            };
+            let value = value.filter(|value| !value.is_empty());
+            (name, value.unwrap_or_else(|| "none".to_owned()), source)
+        };
+        durations.chain(others).map(describe).collect()
     }
 
     fn take(&mut self, name: &str, value: &str) {

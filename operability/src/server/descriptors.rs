@@ -22,6 +22,8 @@ struct State {
     /// Set if `accept` has failed since the news were last taken: the requests refused since then.
     news: Option<usize>,
     error: String,
+    /// How many loans are out.
+    loans: usize,
 }
 
 /// All of an instance's ports share one.
@@ -107,12 +109,24 @@ impl Descriptors {
         };
         let state = &mut *lock(&self.state);
         while state.spares.len() < state.reserve + FOR_ANYONE {
+            if state.loans > 0 && state.spares.len() >= state.reserve {
+                return;
+            }
             match Socket::new(domain, Type::STREAM, None) {
                 Ok(spare) => state.spares.push(spare),
                 Err(_) => return,
             }
         }
         self.short.store(state.backlogs.is_some(), Relaxed);
+    }
+
+    /// Closes `spares`, so that files can be opened instead. Until the result is dropped, only the
+    /// probes' reserve is restocked from them.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn lend(self: &Arc<Self>, spares: Vec<Socket>) -> Loan {
+        lock(&self.state).loans += 1;
+        drop(spares);
+        Loan(self.clone())
     }
 
     /// Clients wait for a descriptor until the result is dropped.
@@ -130,6 +144,16 @@ impl Descriptors {
     pub(super) fn take_news(&self) -> Option<(String, usize)> {
         let state = &mut *lock(&self.state);
         (state.news.take()).map(|refused| (state.error.clone(), refused))
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) struct Loan(Arc<Descriptors>);
+
+#[cfg(target_os = "linux")]
+impl Drop for Loan {
+    fn drop(&mut self) {
+        lock(&self.0.state).loans -= 1;
     }
 }
 

@@ -12,6 +12,7 @@
 mod accept;
 mod alarms;
 mod app;
+mod census;
 mod connection;
 mod descriptors;
 mod dispatch;
@@ -33,6 +34,8 @@ mod wire;
 
 pub(crate) use accept::start;
 pub use app::IntoApp;
+#[cfg(target_os = "linux")]
+pub(crate) use descriptors::Loan;
 pub(crate) use listener::prepare;
 pub use port::Expose;
 pub(crate) use port::Port;

@@ -83,6 +83,18 @@ impl Frame {
         !self.function.is_empty()
     }
 
+    /// As `Display`, but a library's function keeps its whole path.
+    pub(super) fn in_full(&self) -> String {
+        let module = self.module.trim_end_matches("::mod");
+        if module.is_empty() {
+            self.to_string()
+        } else if self.function.contains("::") {
+            one_line(&self.function)
+        } else {
+            one_line(format!("{module}::{}", self.function).trim_end_matches(':'))
+        }
+    }
+
     /// Whether the two would send a reader to the same place.
     pub(super) fn repeats(&self, other: &Self) -> bool {
         self.source == other.source && (self.has_line() || self.function == other.function)

@@ -13,6 +13,7 @@ mod place;
 #[allow(unsafe_code)]
 mod raw;
 mod spot;
+mod stack;
 #[cfg_attr(feature = "stacks", path = "symbols/by_address.rs")]
 #[cfg_attr(not(feature = "stacks"), path = "symbols/from_std.rs")]
 mod symbols;
@@ -24,9 +25,10 @@ mod thread;
 mod trace;
 mod waits;
 
-pub(crate) use lookup::Lookup;
+pub(crate) use lookup::{Lookup, wait_for_lookups};
 pub(crate) use place::Place;
 pub(crate) use spot::Spot;
+pub(crate) use stack::Stack;
 pub(crate) use trace::trace_poll;
 pub(crate) use trace::{Trace, trace_at};
 
@@ -34,7 +36,7 @@ pub(crate) use trace::{Trace, trace_at};
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
-pub(crate) use thread::of_thread;
+pub(crate) use thread::{of_all_threads, of_thread};
 
 /// Nothing can be known of a thread on this system.
 #[cfg(not(all(
@@ -43,4 +45,12 @@ pub(crate) use thread::of_thread;
 )))]
 pub(crate) fn of_thread(_id: u32) -> Lookup {
     Lookup::nothing()
+}
+
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+pub(crate) fn of_all_threads(_: std::time::Duration) -> Result<Vec<(String, Stack)>, String> {
+    Err("that takes Linux, on x86-64 or AArch64".to_owned())
 }

@@ -7,7 +7,7 @@ use super::waits::{self, SHUTDOWN, TIMER};
 
 const SHOWN: usize = 3;
 
-const NO_MEMORY: &str = "too near the memory limit to look up where";
+pub(super) const NO_MEMORY: &str = "too near the memory limit to look up where";
 const NO_SYMBOLS: &str = "the binary has no symbols to say where";
 
 /// What some code is doing, and where: "waiting for a tokio Mutex at src/stock.rs:41".

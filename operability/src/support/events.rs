@@ -164,6 +164,10 @@ pub(crate) fn dropped() -> u64 {
     LOG.dropped() + STDERR.dropped()
 }
 
+pub(crate) fn has_fallback() -> bool {
+    FALLBACK.load(Relaxed)
+}
+
 pub(crate) fn set_fallback(on: bool) {
     FALLBACK.store(on, Relaxed);
 }

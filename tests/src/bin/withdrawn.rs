@@ -1,4 +1,4 @@
-//! The service that the tests of `operability withdraw` run: `withdrawn ADDRESS [OPTION...]`.
+//! The service that the tests of `withdraw` and `dump` run: `withdrawn ADDRESS [OPTION...]`.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -21,6 +21,22 @@ async fn leader() -> Outcome {
     }
 }
 
+static STOCK: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+static STORE_IS_DOWN: AtomicBool = AtomicBool::new(false);
+
+async fn store() -> Outcome {
+    if STORE_IS_DOWN.load(Relaxed) {
+        Outcome::fail("no route to postgres://app:hunter2@db\u{1b}[2J")
+    } else {
+        Outcome::pass().observed("redis://:hunter2@cache", "")
+    }
+}
+
+async fn deadlock() {
+    let _first = STOCK.lock().await;
+    let _second = STOCK.lock().await;
+}
+
 #[tokio::main(worker_threads = 1)]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -39,6 +55,13 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         builder.answer_commands().handle_signals().build()?
     };
 
+    if has("private") {
+        let store = Check::dependency("store", "up", store).fail_after(1);
+        ops.add_check(store.interval(Duration::from_millis(20)))?;
+        ops.guard(operability::Guard::bearer("hunter2-hunter2-hunter2")?);
+        ops.set_drain_timeout(Duration::from_secs(7));
+    }
+
     // The next instance can then start on the same address before this one has ended.
     let socket = TcpSocket::new_v4()?;
     socket.set_reuseport(true)?;
@@ -54,6 +77,11 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .route("/", get("hello"))
         .route("/wedge", get(wedge))
         .route("/hang", get(std::future::pending::<()>))
+        .route("/stock/{item}", get(deadlock))
+        .route(
+            "/toggle",
+            get(async || STORE_IS_DOWN.fetch_not(Relaxed).to_string()),
+        )
         .route("/stand-by", get(async || STANDS_BY.store(true, Relaxed)));
     if has("tapped") {
         return Ok(ops.serve(listener.tap_io(|_| ()), app).await?);

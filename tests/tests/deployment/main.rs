@@ -3,6 +3,8 @@
 mod access;
 mod commands;
 mod containers;
+#[cfg(target_os = "linux")]
+mod dump;
 mod fleet;
 mod grpc;
 mod guard;

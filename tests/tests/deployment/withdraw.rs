@@ -14,19 +14,19 @@ use tokio::net::{TcpStream, UnixStream};
 
 use crate::kit::{Ran, run};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_withdrawn");
-const ANY_PORT: &str = "127.0.0.1:0";
+pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_withdrawn");
+pub(crate) const ANY_PORT: &str = "127.0.0.1:0";
 const OWNER: u32 = 60_001;
 const STRANGER: u32 = 60_002;
 
-fn program(arguments: &[&str]) -> Command {
+pub(crate) fn program(arguments: &[&str]) -> Command {
     let mut command = Command::new(PROGRAM);
     command.env_clear().args(arguments);
     command
 }
 
 /// Returns once it is ready.
-async fn start(command: &mut Command) -> (Process, SocketAddr) {
+pub(crate) async fn start(command: &mut Command) -> (Process, SocketAddr) {
     let service = Process::spawn(command);
     let address = service.address().await;
     until_status(address, "/-/ready", 200).await;
@@ -44,7 +44,7 @@ async fn order_with(mut command: Command, address: SocketAddr, words: &[&str]) -
     run(&mut command.into()).await
 }
 
-async fn order(address: SocketAddr, words: &[&str]) -> Ran {
+pub(crate) async fn order(address: SocketAddr, words: &[&str]) -> Ran {
     order_with(program(&[]), address, words).await
 }
 
@@ -308,9 +308,13 @@ async fn only_root_and_the_services_own_user_are_obeyed() {
     let shared = Shared::new();
     let (_service, address) = start(shared.as_user(OWNER).arg(ANY_PORT)).await;
     let refusal = "only root or the service's own user (60001)";
-    order_with(shared.as_user(STRANGER), address, &["withdraw"])
-        .await
-        .refused(refusal);
+    for command in ["withdraw", "dump"] {
+        order_with(shared.as_user(STRANGER), address, &[command])
+            .await
+            .refused(refusal);
+    }
+    let dump = order_with(shared.as_user(OWNER), address, &["dump"]).await;
+    assert!(dump.ok().contains("# Threads"));
     assert_eq!(ready(address).await, 200);
 
     order_with(shared.as_user(OWNER), address, &["withdraw"])

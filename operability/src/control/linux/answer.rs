@@ -1,7 +1,6 @@
-//! Carries out a request, and says what `/-/ready` now shows.
+//! Withdraws or restores an instance, and says what `/-/ready` now shows.
 
 use super::wire::Answer;
-use crate::control::request::Request;
 use crate::control::withdrawal::{restore, withdraw};
 use crate::health::{Report, Status, View};
 use crate::layers::Departure;
@@ -11,28 +10,26 @@ use crate::support::mask::{LIMIT, start_of};
 /// The most failing checks that an answer names.
 const CAUSES: usize = 8;
 
-/// It reads the results that `/-/ready` reads, so the answer is the same whether the port has TLS,
-/// a guard or no endpoints.
-pub(super) fn carry_out(request: &Request, instance: &Departure) -> Answer {
+/// Withdraws for `reason`, or restores if there is none. It reads the results that `/-/ready` reads,
+/// so the answer is the same whether the port has TLS, a guard or no endpoints.
+pub(super) fn carry_out(reason: Option<&str>, instance: &Departure) -> Answer {
     let Departure { lifecycle, board } = instance;
     if lifecycle.has_reached(Stage::Draining) {
         return Answer::refusal("the instance is shutting down, and will not be ready again");
     }
     let was_withdrawn = lifecycle.is_withdrawn();
-    match request {
-        Request::Withdraw { reason } => withdraw(lifecycle, reason),
-        Request::Restore => restore(lifecycle),
+    match reason {
+        Some(reason) => withdraw(lifecycle, reason),
+        None => restore(lifecycle),
     }
 
     let report = board.report(View::Ready);
     let is_ready = report.status != Status::Fail;
-    let (succeeded, result) = match request {
-        Request::Withdraw { .. } if is_ready => {
-            (false, "the service's own code restored it at once")
-        }
-        Request::Withdraw { .. } if was_withdrawn => (true, "already withdrawn; /-/ready fails"),
-        Request::Withdraw { .. } => (true, "withdrawn; /-/ready fails"),
-        Request::Restore => match (was_withdrawn, is_ready) {
+    let (succeeded, result) = match reason {
+        Some(_) if is_ready => (false, "the service's own code restored it at once"),
+        Some(_) if was_withdrawn => (true, "already withdrawn; /-/ready fails"),
+        Some(_) => (true, "withdrawn; /-/ready fails"),
+        None => match (was_withdrawn, is_ready) {
             (true, true) => (true, "restored; /-/ready passes"),
             (false, true) => (true, "it was not withdrawn; /-/ready passes"),
             (true, false) => (false, "no longer withdrawn, but /-/ready still fails"),

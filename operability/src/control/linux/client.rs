@@ -55,7 +55,8 @@ pub(crate) fn send(
     })?;
 
     let lines: Vec<_> = answer.lines.iter().map(|line| one_line(line)).collect();
-    let text = lines.join("\n  ");
+    let is_dump = matches!(request, Request::Dump { .. });
+    let text = lines.join(if is_dump { "\n" } else { "\n  " });
     if answer.succeeded {
         Ok(text)
     } else {
@@ -70,8 +71,10 @@ async fn ask(mut stream: UnixStream, request: &Request) -> Result<Answer, String
     let line = read_line(&mut stream, Answer::LIMIT)
         .await
         .unwrap_or_default();
-    serde_json::from_slice(&line)
-        .map_err(|_| "the service gave no answer; ask /-/ready whether anything changed".to_owned())
+    serde_json::from_slice(&line).map_err(|_| match request {
+        Request::Dump { .. } => "the service gave no answer; it may be ending".to_owned(),
+        _ => "the service gave no answer; ask /-/ready whether anything changed".to_owned(),
+    })
 }
 
 /// Connects to the control socket of the one instance on that port.

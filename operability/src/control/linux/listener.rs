@@ -16,14 +16,16 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::answer::carry_out;
+use super::dumper::Dumper;
 use super::wire::{Answer, ROOT, line_of, read_line, socket_name};
+use crate::control::dump::Subject;
 use crate::control::request::Request;
 use crate::layers::Departure;
 use crate::lifecycle::Stage;
 use crate::server::Shared;
 use crate::support::events::warning;
 
-/// How long one command may take, and how many may be under way.
+/// How long a command may take to speak or to listen, and how many may be under way.
 const EXCHANGE: Duration = Duration::from_secs(5);
 const AT_ONCE: usize = 8;
 
@@ -31,9 +33,10 @@ const BIND_AGAIN: Duration = Duration::from_secs(1);
 const ACCEPT_AGAIN: Duration = Duration::from_millis(100);
 
 /// Answers commands for `port` until the drain closes that port, or until the result is dropped.
-pub(crate) fn listen(port: SocketAddr, shared: &Shared) -> JoinSet<()> {
-    let closing = shared.departure.lifecycle.reached(Stage::Closing);
-    let serving = serve(port, shared.clone());
+pub(crate) fn listen(port: SocketAddr, subject: Subject) -> JoinSet<()> {
+    let closing = subject.ports.departure.lifecycle.reached(Stage::Closing);
+    let probe_thread = subject.ports.probe_thread.clone();
+    let serving = serve(port, Dumper::new(subject));
     let mut task = JoinSet::new();
     let until_closing = async {
         tokio::select! {
@@ -41,25 +44,26 @@ pub(crate) fn listen(port: SocketAddr, shared: &Shared) -> JoinSet<()> {
             () = serving => {}
         }
     };
-    task.spawn_on(until_closing, &shared.probe_thread);
+    task.spawn_on(until_closing, &probe_thread);
     task
 }
 
-async fn serve(port: SocketAddr, shared: Shared) {
+async fn serve(port: SocketAddr, dumper: Dumper) {
+    let shared = &dumper.subject.ports;
     let listener = bind(port, &shared.departure).await;
     // These are not tasks of their own. Between the end of such a task and this loop's next turn, a
     // port would take the descriptor that it had freed.
     let (mut spare, mut exchanges) = (None, FuturesUnordered::new());
     loop {
-        restock(&mut spare, &shared);
-        let next = poll_fn(|cx| accept(&listener, &mut spare, &shared, cx));
+        let loan = shared.descriptors.lend(Vec::new());
+        restock(&mut spare, shared);
+        dumper.restock(loan);
+        let next = poll_fn(|cx| accept(&listener, &mut spare, shared, cx));
         tokio::select! {
             biased;
             Some(_) = exchanges.next() => {}
             accepted = next, if exchanges.len() < AT_ONCE => match accepted {
-                Ok(stream) if is_allowed(&stream) => {
-                    exchanges.push(timeout(EXCHANGE, exchange(stream, shared.departure.clone())));
-                }
+                Ok(stream) if is_allowed(&stream) => exchanges.push(exchange(stream, &dumper)),
                 Ok(stream) => refuse(&stream),
                 Err(_) => sleep(ACCEPT_AGAIN).await,
             },
@@ -123,7 +127,7 @@ fn is_allowed(stream: &UnixStream) -> bool {
 /// It neither reads nor waits, so a stranger can hold nothing open.
 fn refuse(stream: &UnixStream) {
     let cause = format!(
-        "only root or the service's own user ({}) may withdraw or restore it",
+        "only root or the service's own user ({}) may run this command",
         geteuid().as_raw()
     );
     if let Ok(line) = line_of(&Answer::refusal(cause)) {
@@ -131,15 +135,18 @@ fn refuse(stream: &UnixStream) {
     }
 }
 
-async fn exchange(mut stream: UnixStream, instance: Departure) -> io::Result<()> {
-    let line = read_line(&mut stream, Request::LIMIT).await?;
+async fn exchange(mut stream: UnixStream, dumper: &Dumper) -> io::Result<()> {
+    let line = timeout(EXCHANGE, read_line(&mut stream, Request::LIMIT)).await??;
+    let instance = &dumper.subject.ports.departure;
     let answer = match Request::parse(&line) {
         // The command has already told its user that it failed, as when this process was frozen.
         Ok(_) if has_left(&stream) => return Ok(()),
-        Ok(request) => carry_out(&request, &instance),
-        Err(problem) => Answer::refusal(problem),
-    };
-    stream.write_all(&line_of(&answer)?).await
+        Ok(Request::Withdraw { reason }) => line_of(&carry_out(Some(&reason), instance)),
+        Ok(Request::Restore) => line_of(&carry_out(None, instance)),
+        Ok(Request::Dump { patience }) => dumper.answer(patience).await,
+        Err(problem) => line_of(&Answer::refusal(problem)),
+    }?;
+    timeout(EXCHANGE, stream.write_all(&answer)).await?
 }
 
 fn has_left(stream: &UnixStream) -> bool {

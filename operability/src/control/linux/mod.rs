@@ -2,6 +2,7 @@
 
 mod answer;
 mod client;
+mod dumper;
 mod listener;
 mod ports;
 mod wire;

@@ -13,12 +13,13 @@ pub(super) const ROOT: u32 = 0;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Answer {
     pub(super) succeeded: bool,
-    /// What happened, and then the checks that fail readiness.
+    /// What happened, and then the checks that fail readiness. Or else a dump.
     pub(super) lines: Vec<String>,
 }
 
 impl Answer {
-    pub(super) const LIMIT: usize = 64 * 1024;
+    /// The longest dump fits, even if JSON escapes all of it.
+    pub(super) const LIMIT: usize = 4 << 20;
 
     pub(super) fn refusal(cause: impl Into<String>) -> Self {
         Self {

@@ -1,5 +1,6 @@
 //! Finds what a thread is doing, and where, without its noticing.
 
+mod all;
 #[cfg(feature = "stacks")]
 mod code;
 #[cfg(feature = "stacks")]
@@ -14,6 +15,7 @@ mod unwind;
 
 use super::lookup::Lookup;
 use super::place::Place;
+pub(crate) use all::of_all_threads;
 
 /// Starts to look at the thread with this kernel id. The look comes a moment later, so the answer
 /// counts only if the thread has been stuck all the while.

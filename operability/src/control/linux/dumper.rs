@@ -1,0 +1,82 @@
+//! Makes a dump on a thread of its own, so that it delays no probe.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use socket2::{Domain, Socket, Type};
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::timeout;
+
+use super::wire::{Answer, line_of};
+use crate::control::dump::Subject;
+use crate::server::Loan;
+use crate::support::sync::lock;
+use crate::support::threads;
+
+const LONGEST_PATIENCE: Duration = Duration::from_secs(60);
+
+/// How long a dump may take beyond the look at the stacks.
+const WRITING: Duration = Duration::from_secs(10);
+
+/// Reading a stack takes two descriptors at once. The command and a probe may each hold another.
+const SPARES: usize = 4;
+
+pub(super) struct Dumper {
+    pub(super) subject: Subject,
+    /// One at a time, so that stuck dumps can't pile up threads.
+    turn: Arc<Semaphore>,
+    spares: Mutex<Vec<Socket>>,
+}
+
+impl Dumper {
+    pub(super) fn new(subject: Subject) -> Self {
+        Self {
+            subject,
+            turn: Arc::new(Semaphore::new(1)),
+            spares: Mutex::default(),
+        }
+    }
+
+    /// Takes back the descriptors that a dump has used, unless one is under way. The loan puts
+    /// the probes' reserve before these, and the ports' other spares after.
+    pub(super) fn restock(&self, _: Loan) {
+        self.subject.ports.descriptors.restock();
+        if self.turn.available_permits() > 0 {
+            let mut spares = lock(&self.spares);
+            let spare = |_| Socket::new(Domain::UNIX, Type::STREAM, None).ok();
+            let missing = spares.len()..SPARES;
+            spares.extend(missing.map_while(spare));
+        }
+    }
+
+    /// The line to send.
+    pub(super) async fn answer(&self, patience: Duration) -> io::Result<Vec<u8>> {
+        let patience = patience.min(LONGEST_PATIENCE);
+        let cause = match timeout(patience + WRITING, self.make(patience)).await {
+            Ok(Ok(line)) => return Ok(line),
+            Ok(Err(error)) => format!("the service can't make a dump: {error}"),
+            Err(_) => "the dump didn't finish in time; /-/status may still answer".to_owned(),
+        };
+        line_of(&Answer::refusal(cause))
+    }
+
+    async fn make(&self, patience: Duration) -> io::Result<Vec<u8>> {
+        let turn = self.turn.clone().acquire_owned().await;
+        let turn = turn.map_err(io::Error::other)?;
+        let spares = std::mem::take(&mut *lock(&self.spares));
+        let loan = self.subject.ports.descriptors.lend(spares);
+        let (subject, (done, made)) = (self.subject.clone(), oneshot::channel());
+        threads::spawn("ops-dump", move || {
+            let line = line_of(&Answer {
+                succeeded: true,
+                lines: subject.dump(patience),
+            });
+            drop(turn);
+            let _ = done.send(line);
+        })?;
+        let line = made.await.map_err(io::Error::other)?;
+        self.restock(loan);
+        line
+    }
+}
