@@ -312,7 +312,7 @@ async fn say_where(pulse: &Weak<Pulse>, limit: Duration, reporter: &Reporter) {
             sleep(LOOK).await;
         }
     }
-    std::future::pending().await
+    std::future::pending::<()>().await;
 }
 
 /// Keeps a drain waiting until it is dropped. See [`Operability::hold`].

@@ -119,12 +119,11 @@ impl Keeper {
         if thorough || lagging {
             sweep = self.sweep(&world, thorough).await;
         }
-        match &shortage {
-            Some(shortage) => self.make_room(&mut sweep, &world, shortage),
-            None => {
-                self.held_since = None;
-                outlook.set_pressure(Pressure::Short);
-            }
+        if let Some(shortage) = &shortage {
+            self.make_room(&mut sweep, &world, shortage);
+        } else {
+            self.held_since = None;
+            outlook.set_pressure(Pressure::Short);
         }
 
         let watched = outlook.are_workers_watched();
@@ -162,7 +161,7 @@ impl Keeper {
                 Action::MoveToProbeThread => runner::take_back(&connection, &self.workers),
                 Action::AskToClose => connection.poke(),
                 Action::Close if look.state.runner == Runner::Queued => {
-                    runner::discard(&connection)
+                    runner::discard(&connection);
                 }
                 Action::GiveWay(holder) => {
                     (sweep.can_give_way).push((holder, look.state.since, connection));

@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
 
-use tokio::io::{Interest, ReadBuf};
+use tokio::io::{AsyncWrite, Interest, ReadBuf};
 use tokio::runtime::Handle;
 
 use super::kernel;
@@ -176,11 +176,11 @@ impl Socket {
     }
 
     pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll(Side::Writer, cx, |io, cx| io.poll_flush(cx))
+        self.poll(Side::Writer, cx, AsyncWrite::poll_flush)
     }
 
     pub(super) fn poll_shutdown(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.poll(Side::Writer, cx, |io, cx| io.poll_shutdown(cx))
+        self.poll(Side::Writer, cx, AsyncWrite::poll_shutdown)
     }
 
     /// Ready once the kernel has sent all that we wrote.

@@ -162,9 +162,11 @@ impl State {
                 return self.parting = Parting::Due;
             }
             (Event::Closed, _) | (_, Doing::Closed) => Doing::Closed,
-            // A client can't win time by sending a head or a handshake byte by byte.
-            (Event::Read | Event::Wrote, Doing::Head | Doing::Handshake) => return,
-            (Event::Wrote, Doing::Finished { .. }) => return,
+            // A client can't win time by sending its head, or reading our last bytes, one by one.
+            (
+                Event::Read | Event::Wrote,
+                Doing::Head | Doing::Handshake | Doing::Finished { .. },
+            ) => return,
             (Event::Read, Doing::Silent | Doing::Idle) if http1 => Doing::Head,
             (Event::Read, Doing::HalfClosed { at, .. }) => Doing::HalfClosed {
                 at,

@@ -52,7 +52,7 @@ async fn until_warning(address: SocketAddr, key: &str, part: &str) -> String {
     let mut output = String::new();
     eventually(&format!("{key} says {part}"), async || {
         let entry = until_check(address, key, "warn").await;
-        output = entry["output"].as_str().unwrap().to_owned();
+        entry["output"].as_str().unwrap().clone_into(&mut output);
         output.contains(part)
     })
     .await;

@@ -180,7 +180,7 @@ async fn passes_while_the_pool_turns_over<DB: Database>(url: &str) {
 async fn postgres_tells_a_leaked_pool_from_a_busy_one() {
     let mut server = Server::postgres(&[]).await;
     server.start().await;
-    blames_the_pool_for_a_leak::<Postgres>(&server.url).await;
+    Box::pin(blames_the_pool_for_a_leak::<Postgres>(&server.url)).await;
     passes_while_the_pool_turns_over::<Postgres>(&server.url).await;
 }
 

@@ -75,7 +75,11 @@ pub(crate) fn run() -> anyhow::Result<()> {
             while !done.load(Relaxed) {
                 let mut client = connect()?;
                 // At the limit the server refuses some requests, and closes after the others.
-                while !done.load(Relaxed) && client.get("/slow").is_ok() {}
+                while client.get("/slow").is_ok() {
+                    if done.load(Relaxed) {
+                        break;
+                    }
+                }
             }
             anyhow::Ok(())
         };

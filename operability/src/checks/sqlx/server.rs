@@ -24,13 +24,14 @@ pub(super) async fn ask<DB: Database>(pool: &Pool<DB>, question: Question<DB>) -
     };
     let mut pooled = pin!(ask_pooled(pool, question));
     let mut beside = pin!(beside::ask(pool, question));
-    let (pooled, answer) = match timeout(queue::PATIENCE, &mut pooled).await {
-        Ok(pooled) => (pooled, None),
-        Err(_) => tokio::select! {
+    let (pooled, answer) = if let Ok(pooled) = timeout(queue::PATIENCE, &mut pooled).await {
+        (pooled, None)
+    } else {
+        tokio::select! {
             biased;
             pooled = pooled => (pooled, None),
             answer = &mut beside => (Pooled::Silent, Some(answer)),
-        },
+        }
     };
     let silent = match pooled {
         Pooled::Answer(answer) => return judge(answer),

@@ -142,7 +142,7 @@ mod tests {
             50 => answer(sight, 50),
             _ => {}
         });
-        assert_eq!(seconds, Vec::from_iter(30..50));
+        assert_eq!(seconds, (30..50).collect::<Vec<_>>());
     }
 
     #[test]
@@ -150,7 +150,7 @@ mod tests {
         let seconds = hangs(|second, sight| {
             sight.progress.gave_up += usize::from(second % 10 == 1 && second < 100);
         });
-        assert_eq!(seconds, Vec::from_iter(31..121));
+        assert_eq!(seconds, (31..121).collect::<Vec<_>>());
     }
 
     #[test]
@@ -179,6 +179,6 @@ mod tests {
             answer(sight, 0);
             sight.waits.push(second * SECOND);
         });
-        assert_eq!(seconds, Vec::from_iter(120..=400));
+        assert_eq!(seconds, (120..=400).collect::<Vec<_>>());
     }
 }

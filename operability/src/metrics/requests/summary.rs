@@ -102,7 +102,7 @@ pub(super) fn describe_places(records: &[Arc<Record>]) -> String {
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, count)| Reverse(*count));
     let describe = |(place, count)| match count {
-        1 => ["; 1 request is ", &format!("{place}")].concat(),
+        1 => format!("; 1 request is {place}"),
         _ => format!("; {count} requests are {place}"),
     };
     counts.into_iter().take(PLACES).map(describe).collect()
