@@ -16,8 +16,7 @@
 //! ```
 //!
 //! A plaintext request for `/-/live` or `/-/ready` on the same port gets the status code and
-//! `status` alone, so probes need no TLS. Those are answered at once whatever the workers are
-//! doing. A probe over TLS is not: the workers do the handshakes, so it waits in their queue.
+//! `status` alone, so probes need no TLS.
 
 mod certificate;
 mod chain;
