@@ -49,10 +49,16 @@ pub struct Workers {
 
 impl Workers {
     pub fn new(count: usize, builder: Builder) -> Self {
+        // The watchdog tells runtimes apart by the kernel's names for their threads, less digits.
+        static RUNTIMES: AtomicUsize = AtomicUsize::new(0);
+        let number = RUNTIMES.fetch_add(1, SeqCst).to_string();
+        let letters = number.bytes().map(|digit| char::from(digit - b'0' + b'a'));
+        let name = format!("worker-{}", letters.collect::<String>());
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime
             .worker_threads(count)
             .thread_name("worker")
+            .on_thread_start(move || drop(std::fs::write("/proc/thread-self/comm", &name)))
             .enable_all()
             .build()
             .unwrap();

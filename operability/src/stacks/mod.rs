@@ -32,6 +32,11 @@ pub(crate) use stack::Stack;
 pub(crate) use trace::trace_poll;
 pub(crate) use trace::{Trace, trace_at};
 
+/// Whether we have a lock of `std`'s that a thread needs in order to panic.
+pub(crate) fn holds_up_panics() -> bool {
+    symbols::holds_up_panics()
+}
+
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")

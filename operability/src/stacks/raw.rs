@@ -104,7 +104,7 @@ pub(super) mod running {
     use std::ops::Range;
     use std::os::fd::AsRawFd;
     use std::sync::Mutex;
-    use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
+    use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, Ordering::SeqCst};
     use std::time::{Duration, Instant};
     use std::{mem, ptr, thread};
 
@@ -113,7 +113,8 @@ pub(super) mod running {
     /// Ignored by default, so one that comes late or astray does nothing.
     pub(crate) const SIGNAL: c_int = libc::SIGURG;
 
-    /// Whoever takes the pointer out of here may use the request.
+    /// The thread that the request is for. Whoever changes this to 0 may use the request.
+    static WANTED: AtomicI32 = AtomicI32::new(0);
     static REQUEST: AtomicPtr<Request<'static>> = AtomicPtr::new(ptr::null_mut());
     static ANSWERED: AtomicBool = AtomicBool::new(false);
     static TURN: Mutex<()> = Mutex::new(());
@@ -145,7 +146,9 @@ pub(super) mod running {
         patience: Duration,
     ) -> Option<(Registers, usize)> {
         let _turn = lock(&TURN);
-        let id = c_int::try_from(id).ok().filter(|_| claim_signal())?;
+        let id = c_int::try_from(id)
+            .ok()
+            .filter(|id| *id != 0 && claim_signal())?;
         let mut request = Request {
             memory,
             stacks,
@@ -156,12 +159,13 @@ pub(super) mod running {
         // Nothing from here to the end may panic, since the handler could outlive `request`.
         ANSWERED.store(false, SeqCst);
         REQUEST.store((&raw mut request).cast(), SeqCst);
+        WANTED.store(id, SeqCst);
         if let Some(_timer) = Timer::start(id) {
             while !ANSWERED.load(SeqCst) && started.elapsed() < patience {
                 thread::sleep(Duration::from_millis(1));
             }
         }
-        let taken = REQUEST.swap(ptr::null_mut(), SeqCst).is_null();
+        let taken = WANTED.swap(0, SeqCst) == 0;
         while taken && !ANSWERED.load(SeqCst) {
             thread::sleep(Duration::from_millis(1));
         }
@@ -195,7 +199,7 @@ pub(super) mod running {
         }
     }
 
-    /// Takes no lock, allocates nothing, and doesn't unwind. It makes one system call.
+    /// Takes no lock, allocates nothing, and doesn't unwind. It makes two system calls.
     extern "C" fn on_signal(_: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
         // SAFETY: the kernel passes both to a handler with `SA_SIGINFO`. A handler that replaced
         // this one may pass the call on with less.
@@ -206,9 +210,16 @@ pub(super) mod running {
         if info.si_code != libc::SI_TIMER {
             return;
         }
-        // SAFETY: the swap makes this the request's only user, and `interrupt` keeps it alive until
-        // `ANSWERED` is set.
-        let Some(request) = (unsafe { REQUEST.swap(ptr::null_mut(), SeqCst).as_mut() }) else {
+        // A signal for an earlier request may come late, when another thread is wanted.
+        if WANTED
+            .compare_exchange(own_id(), 0, SeqCst, SeqCst)
+            .is_err()
+        {
+            return;
+        }
+        // SAFETY: the exchange makes this the request's only user, and `interrupt` keeps it alive
+        // until `ANSWERED` is set.
+        let Some(request) = (unsafe { REQUEST.load(SeqCst).as_mut() }) else {
             return;
         };
         let registers = registers(&context.uc_mcontext);
@@ -231,6 +242,11 @@ pub(super) mod running {
         };
         request.answer = Some((registers, usize::try_from(copied).unwrap_or(0)));
         ANSWERED.store(true, SeqCst);
+    }
+
+    fn own_id() -> c_int {
+        // SAFETY: the call has no arguments, and can't fail.
+        c_int::try_from(unsafe { libc::syscall(libc::SYS_gettid) }).unwrap_or(-1)
     }
 
     /// A function may keep this much below the stack pointer.
@@ -289,5 +305,27 @@ pub(super) mod running {
             // SAFETY: `timer_create` made it, and only this deletes it.
             unsafe { libc::timer_delete(self.0) };
         }
+    }
+
+    #[test]
+    fn a_signal_on_another_thread_does_not_answer_the_request() {
+        let (asleep, memory) = (
+            own_id().unsigned_abs(),
+            File::open("/proc/self/mem").unwrap(),
+        );
+        // This thread sleeps until the scope ends, but for a moment that is too short for its timer.
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(Duration::from_millis(100));
+                let patience = Duration::from_millis(300);
+                let asking =
+                    thread::spawn(move || interrupt(asleep, (&memory, &[]), &mut [], patience));
+                while !asking.is_finished() {
+                    let (_timer, started) = (Timer::start(own_id()), Instant::now());
+                    while started.elapsed() < Duration::from_millis(20) {}
+                }
+                assert!(asking.join().unwrap().is_none());
+            });
+        });
     }
 }

@@ -37,11 +37,15 @@ pub(crate) fn trace_poll<T>(
         return (poll(cx), Trace::default());
     }
     let branches = Mutex::new(Vec::new());
+    // Here, and not in `clone`, which tokio calls while it holds locks.
+    let prepare = symbols::obstacle().is_none().then(symbols::preparer);
     let on_clone = |end| {
         let mut branches = lock(&branches);
         if branches.len() < BRANCHES {
             let stack = raw::own_stack(end, FRAMES);
-            branches.push((!stack.is_empty() && symbols::prepare(&stack)).then_some(stack));
+            let usable =
+                !stack.is_empty() && prepare.as_ref().is_none_or(|prepare| prepare(&stack));
+            branches.push(usable.then_some(stack));
         }
     };
     let (mut poll, mut result) = (Some(poll), Poll::Pending);
@@ -108,6 +112,9 @@ impl Trace {
     }
 
     fn place(&self) -> Option<Place> {
+        if let Some(obstacle) = symbols::obstacle() {
+            return Some(Place::unseen("waiting", obstacle));
+        }
         if !memory_to_spare()? {
             return Some(Place::short_of_memory("waiting"));
         }
@@ -166,7 +173,8 @@ mod tests {
         }
         assert_eq!(traces[0], traces[1]);
         let place = traces[0].describe().finished().await.unwrap().to_string();
-        assert!(place.starts_with("waiting for a tokio"), "{place}");
+        let expected = symbols::obstacle().unwrap_or("waiting for a tokio");
+        assert!(place.contains(expected), "{place}");
         drop(held);
         assert!(waiting.await.is_ok());
     }

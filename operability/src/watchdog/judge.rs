@@ -89,7 +89,11 @@ impl Judge {
         if serving {
             self.serving_for += sample.length;
         }
-        let [one, all] = [sample.one, sample.all].map(|still| still.at_most(self.serving_for));
+        let [mut one, mut all] =
+            [sample.one, sample.all].map(|still| still.at_most(self.serving_for));
+        if sample.doubtful {
+            (one.proven, all.proven) = (Duration::ZERO, Duration::ZERO);
+        }
         self.announce(sample, all);
         self.note_lag(sample);
 

@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek};
 
 /// The kernel's number for a thread.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ThreadId(u32);
 
 impl ThreadId {
@@ -18,6 +18,23 @@ impl ThreadId {
 
     pub(super) fn number(self) -> u32 {
         self.0
+    }
+
+    pub(super) fn all() -> io::Result<Vec<Self>> {
+        let entries = fs::read_dir("/proc/self/task")?;
+        let id = |entry: io::Result<fs::DirEntry>| entry.ok()?.file_name().to_str()?.parse().ok();
+        Ok(entries.filter_map(id).map(Self).collect())
+    }
+
+    /// Its name without digits, since a pool may number its threads.
+    pub(super) fn family(self) -> io::Result<Vec<u8>> {
+        let mut name = fs::read(format!("/proc/self/task/{}/comm", self.0))?;
+        name.retain(|byte| !byte.is_ascii_digit());
+        Ok(name)
+    }
+
+    pub(super) fn exists(self) -> bool {
+        fs::metadata(format!("/proc/self/task/{}", self.0)).is_ok()
     }
 
     pub(super) fn open_status(self) -> io::Result<Status> {

@@ -2,6 +2,7 @@
 
 mod judge;
 mod kernel;
+mod namesakes;
 pub(crate) mod patience;
 pub(crate) mod polls;
 mod sampler;

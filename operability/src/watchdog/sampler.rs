@@ -14,6 +14,7 @@ use super::polls::{Polls, Tag};
 use super::unchanged::Unchanged;
 use super::whereabouts::Whereabouts;
 use super::workers::{LONG_POLL, Roll, Workers};
+use crate::stacks;
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -29,6 +30,8 @@ pub(super) struct Sample {
     pub(super) one: Stillness,
     /// Every worker, with a task left waiting.
     pub(super) all: Stillness,
+    /// The stillness may be harmless, so it proves too little for a restart.
+    pub(super) doubtful: bool,
     /// The polls of our futures that are under way, and how long each has lasted.
     pub(super) polling: Vec<(Tag, Duration)>,
     /// What the stuck workers are doing and where, as the end of a sentence.
@@ -141,6 +144,7 @@ impl Sampler {
             .min(self.tasks.1)
             .min(self.first_turn.waiting);
 
+        self.workers.search(!all.is_zero(), length);
         let parked = self.counters.iter().filter(|worker| worker.parked);
         let evidence = (self.workers).evidence(&lengths, parked.map(|worker| worker.still.time));
         let suspects = if evidence.one.min(one) >= LONG_POLL || one >= 2 * LONG_POLL {
@@ -155,6 +159,7 @@ impl Sampler {
             workers,
             one: Stillness::new(one, evidence.one),
             all: Stillness::new(all, evidence.all),
+            doubtful: evidence.doubtful || stacks::holds_up_panics(),
             polling: polling.into_values().collect(),
         })
     }

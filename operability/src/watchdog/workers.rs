@@ -9,9 +9,10 @@ use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tokio::runtime::Handle;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::kernel::{Status, ThreadId};
+use super::namesakes::Namesakes;
 use super::polls::{Polls, Tag};
 use super::unchanged::Unchanged;
 use super::whereabouts::Suspect;
@@ -72,6 +73,8 @@ struct Worker {
     asleep: Unchanged<u64>,
     /// For how long it has been in one sleep, or has run with none.
     unbroken: Unchanged<(u64, bool)>,
+    /// Whether the kernel counts its sleeps.
+    counted: bool,
 }
 
 impl Worker {
@@ -87,6 +90,7 @@ impl Worker {
         let asleep = sleep.and_then(|(count, asleep)| asleep.then_some(count));
         self.asleep.tick(asleep, length);
         self.unbroken.tick(sleep, length);
+        self.counted |= sleep.is_some();
         true
     }
 }
@@ -95,6 +99,8 @@ impl Worker {
 pub(super) struct Evidence {
     pub(super) one: Duration,
     pub(super) all: Duration,
+    /// Those threads may have given their jobs to one that is running.
+    pub(super) doubtful: bool,
 }
 
 pub(super) struct Workers {
@@ -104,6 +110,9 @@ pub(super) struct Workers {
     pub(super) roll: Roll,
     signatures: Receiver<(u64, Option<ThreadId>)>,
     meeting: Weak<Meeting>,
+    /// The workers' name, where a worker's job can pass to another thread.
+    family: Option<Vec<u8>>,
+    namesakes: Namesakes,
 }
 
 impl Workers {
@@ -118,6 +127,8 @@ impl Workers {
             },
             signatures,
             meeting: Weak::new(),
+            family: None,
+            namesakes: Namesakes::default(),
         };
         workers.call_roll(runtime);
         workers
@@ -144,11 +155,15 @@ impl Workers {
     pub(super) fn tick(&mut self, runtime: &Handle, idle: bool, length: Duration) {
         let signed: BTreeMap<_, _> = self.signatures.try_iter().collect();
         for (&thread, &id) in &signed {
+            if self.family.is_none() && runtime.runtime_flavor() != RuntimeFlavor::CurrentThread {
+                self.family = id.and_then(|id| id.family().ok());
+            }
             self.known.entry(thread).or_insert_with(|| Worker {
                 id,
                 status: None,
                 asleep: Unchanged::default(),
                 unbroken: Unchanged::default(),
+                counted: false,
             });
         }
         // `block_in_place` has given a worker's job to another thread, and we can't tell whose.
@@ -159,6 +174,19 @@ impl Workers {
         self.known.retain(|_, worker| worker.look(idle, length));
         if idle && self.known.len() < self.count && self.meeting.strong_count() == 0 {
             self.call_roll(runtime);
+        }
+    }
+
+    /// Looks for the workers among the other threads, but only while all of them seem `still`.
+    pub(super) fn search(&mut self, still: bool, length: Duration) {
+        // In a sandbox that counts no sleeps, every thread would seem to run.
+        let counted = |worker: &Worker| worker.counted;
+        let useful = still && (self.known.is_empty() || self.known.values().any(counted));
+        if let Some(family) = self.family.as_ref().filter(|_| useful) {
+            let known: Vec<_> = self.known.values().filter_map(|worker| worker.id).collect();
+            let _ = self.namesakes.look(family, &known, length);
+        } else {
+            self.namesakes = Namesakes::default();
         }
     }
 
@@ -192,7 +220,11 @@ impl Workers {
         // A thread that polls our futures is taken for a worker, while some workers are unknown.
         let others = polling.keys().filter(|id| !self.known.contains_key(id));
         let mut presumed = longest_first(others.map(poll));
-        presumed.resize(self.count - self.known.len(), Duration::ZERO);
+        let unknown = self.count - self.known.len();
+        presumed.resize(unknown, Duration::ZERO);
+        for time in &mut presumed {
+            *time = self.namesakes.all_asleep(unknown).max(*time);
+        }
 
         // An idle worker sleeps too. Only a sleep that no parked worker accounts for is in a poll.
         let asleep = longest_first(self.known.values().map(|worker| worker.asleep.time));
@@ -207,6 +239,7 @@ impl Workers {
         Evidence {
             one: one.unwrap_or_default(),
             all: each.chain(presumed).min().unwrap_or_default(),
+            doubtful: self.namesakes.busier_than(unknown),
         }
     }
 }

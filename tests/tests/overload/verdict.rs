@@ -176,6 +176,47 @@ async fn plain_tasks_that_compute_or_sleep_in_slices_are_neither_a_wedge_nor_a_s
     );
 }
 
+#[tokio::test]
+async fn a_thread_that_gave_its_job_to_a_busy_one_is_no_wedge() {
+    let workers = Workers::new(1, builder().wedge_timeout(SECOND).stall_timeout(SECOND));
+    let address = workers.serve(Router::new()).await;
+    let gate = workers.gate.clone();
+    workers.runtime().spawn(async move {
+        for _ in 0..200 {
+            tokio::spawn(async {
+                compute(SECOND * 3 / 10);
+                std::future::pending::<()>().await;
+            });
+        }
+        tokio::task::block_in_place(|| gate.pass());
+    });
+    for _ in 0..40 {
+        assert_eq!(get(address, "/-/live").await.status, 200);
+        sleep(SECOND / 10).await;
+    }
+}
+
+#[tokio::test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]
+async fn a_wedge_is_proven_after_a_thread_gave_its_job_away() {
+    let workers = Workers::new(2, builder().wedge_timeout(3 * SECOND));
+    let address = workers.serve(Router::new()).await;
+    // With one worker stuck, the runtime is never idle enough for a roll call.
+    for in_place in [false, true, false] {
+        let gate = workers.gate.clone();
+        workers.runtime().spawn(async move {
+            if in_place {
+                tokio::task::block_in_place(|| gate.pass());
+            } else {
+                gate.pass();
+            }
+        });
+        sleep(SECOND).await;
+    }
+    let failure = until_check(address, "event-loop:lag", "fail").await;
+    assert!(failure["output"].to_string().contains("has been blocked"));
+}
+
 /// Without evidence these would take 90 s, which is longer than the test waits.
 #[tokio::test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs Linux")]

@@ -4,9 +4,18 @@ use std::ptr;
 
 use super::frame::Frame;
 
+/// The crate has a lock of its own, so loading holds up nobody.
+pub(super) fn obstacle() -> Option<&'static str> {
+    None
+}
+
+pub(super) fn holds_up_panics() -> bool {
+    false
+}
+
 /// Addresses are all that this needs.
-pub(super) fn prepare(_stack: &[usize]) -> bool {
-    true
+pub(super) fn preparer() -> impl Fn(&[usize]) -> bool {
+    |_| true
 }
 
 /// The frames at these return addresses, with those that were inlined.
