@@ -182,7 +182,10 @@ fn a_mistake_is_refused_by_name() {
         ("--routing-lag 2 -- true", "is not a duration"),
         ("--routing-lag 2h -- true", "longer than an hour"),
         ("--grace-period 0s -- true", "leaves no time"),
-        ("--clients busy -- true", "pinned, idle, dormant, new, http2"),
+        (
+            "--clients busy -- true",
+            "pinned, idle, dormant, new, http2",
+        ),
         ("--request POST -- true", "a method and a path"),
         ("--ready http://example.com/ -- true", "starts with `/`"),
         ("--header hunter2 -- true", "--header: write it like"),
