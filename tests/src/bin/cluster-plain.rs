@@ -14,6 +14,7 @@ async fn main() -> std::io::Result<()> {
         .route("/name", get(name))
         .route("/orders", post(order))
         .route("/-/live", get("pass"))
+        .route("/-/started", get("pass"))
         .route("/-/ready", get("pass"));
     let mut terminate = signal(SignalKind::terminate())?;
     let listener = tokio::net::TcpListener::bind("0.0.0.0:8080").await?;
