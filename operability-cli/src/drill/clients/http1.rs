@@ -42,14 +42,23 @@ impl Pool {
         request: &Request,
         attempt: &mut Attempt,
     ) -> Result<StatusCode, Failure> {
-        let mut connection = self.take(wire, attempt).await?;
-        let head = wire.head(request, attempt.peer, Protocol::Http1);
-        let head = head.map_err(Failure::connect)?;
-        if !self.sends_at_once {
-            tokio::time::sleep(ROUND_TRIP).await;
-        }
-        let response = connection.send_request(head.map(|()| request.body.clone().into()));
-        let response = response.await.map_err(|error| {
+        let (connection, response) = loop {
+            let reused = self.idle.is_some();
+            let mut connection = self.take(wire, attempt).await?;
+            let head = wire.head(request, attempt.peer, Protocol::Http1);
+            let head = head.map_err(Failure::connect)?;
+            if !self.sends_at_once {
+                tokio::time::sleep(ROUND_TRIP).await;
+            }
+            let response = connection.try_send_request(head.map(|()| request.body.clone().into()));
+            match response.await {
+                // hyper found the connection closed, and wrote nothing.
+                Err(error) if self.sends_at_once && reused && error.message().is_some() => {}
+                response => break (connection, response),
+            }
+        };
+        let response = response.map_err(|error| {
+            let error = error.into_error();
             if error.is_canceled() {
                 Failure::new(Cause::Closed, "it closed while the request was on its way")
             } else {
